@@ -1,0 +1,1 @@
+"""Message classes, generated from protos/ by hack/generate."""

@@ -1,0 +1,166 @@
+"""Starts and stops one rig: namespace, registry, buildkitd, a buildx builder and our image."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from rig import registry, standins, tools
+from rig.places import REPO, STATE, TOOLS, RigError, locked, run, say
+from rig.processes import Namespace, Service, accepts
+
+IMAGE = "myorg/multi-df"
+_BUILDER = "multi-df"
+_DAEMON_CONFIG = f"""
+insecure-entitlements = ["network.host", "security.insecure", "device"]
+[worker.containerd]
+enabled = false
+[registry."docker.io"]
+mirrors = ["{registry.HOST}"]
+[registry."{registry.HOST}"]
+http = true
+[worker.oci]
+enabled = true
+networkMode = "host"
+"""
+
+
+def _fingerprint(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(paths):
+        digest.update(f"{path.relative_to(REPO)}\0".encode() + path.read_bytes())
+    return digest.hexdigest()
+
+
+def wheels() -> Path:
+    """The locked run-time wheels for both architectures, for the root Dockerfile's `wheels` context."""
+    lock = REPO / "requirements.lock"
+    folder = TOOLS / f"wheels-{_fingerprint([lock])[:12]}"
+    if not folder.exists():
+        say("downloading the image's wheels")
+        partial = folder.with_suffix(".partial")
+        for machine in ("x86_64", "aarch64"):
+            run(
+                *(tools.python_prefix() / "bin/python", "-m", "pip", "download", "--only-binary=:all:"),
+                *(f"--platform=manylinux2014_{machine}", f"--platform=manylinux_2_28_{machine}"),
+                *("--require-hashes", "--requirement", lock, "--dest", partial),
+            )
+        partial.rename(folder)
+    return folder
+
+
+class Rig:
+    def __init__(self, name: str = "main", release: str = "", worker_config: str = "") -> None:
+        self.release = release or os.environ.get("MULTIDF_RIG_BUILDKIT") or tools.PINNED_BUILDKIT
+        self.folder = STATE / (name if self.release == tools.PINNED_BUILDKIT else f"{name}-{self.release}")
+        self.socket = self.folder / "buildkitd.sock"
+        self.namespace = Namespace(self.folder)
+        self.registry = Service(self.folder, "registry")
+        self.daemon = Service(self.folder, "buildkitd")
+        self._worker_config = worker_config
+
+    def exports(self) -> dict[str, str]:
+        programs = str(self.folder / "bin")
+        # Launchers such as pyenv add to PATH on the way here; hack/up passes the one that its caller has.
+        path = os.environ.get("CALLER_PATH") or os.environ["PATH"]
+        others = [folder for folder in path.split(os.pathsep) if folder != programs]
+        return {
+            "PATH": os.pathsep.join([programs, *others]),
+            "BUILDKIT_HOST": f"unix://{self.socket}",
+            "DOCKER_CONFIG": str(self.folder / "docker"),
+            "BUILDX_BUILDER": _BUILDER,
+        }
+
+    def up(self) -> None:
+        if os.geteuid() != 0:
+            raise RigError("buildkitd's OCI worker needs root: run this with sudo")
+        with locked("rig"):
+            self._link_programs()
+            if not self.namespace.holder.pid:
+                self.down()
+                self.namespace.start()
+            if not self.registry.pid:
+                self.namespace.call(self._start_registry)
+            if not self.daemon.pid:
+                self.namespace.call(self._start_daemon)
+            self._create_builder()
+            self._push_images()
+
+    def down(self) -> None:
+        for service in (self.daemon, self.registry, self.namespace.holder):
+            service.stop()
+
+    def remove(self) -> None:
+        self.down()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _link_programs(self) -> None:
+        programs = {
+            "bin/buildkitd": lambda: tools.buildkit("buildkitd", self.release),
+            "bin/buildctl": lambda: tools.buildkit("buildctl", self.release),
+            "bin/runc": tools.runc,
+            "bin/docker": tools.docker,
+            "bin/docker-registry": tools.registry,
+            "docker/cli-plugins/docker-buildx": tools.buildx,
+        }
+        for name, find in programs.items():
+            link = self.folder / name
+            if not link.exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(find())
+
+    def _start_registry(self) -> None:
+        config = self.folder / "registry.yml"
+        storage = {"filesystem": {"rootdirectory": str(self.folder / "registry")}}
+        log = {"level": "error", "accesslog": {"disabled": True}}
+        config.write_text(json.dumps({"version": 0.1, "log": log, "storage": storage, "http": {"addr": registry.HOST}}))
+        program = self.folder / "bin/docker-registry"
+        self.registry.start(program, "serve", config, ready=lambda: accepts(registry.ADDRESS))
+
+    def _start_daemon(self) -> None:
+        config = self.folder / "buildkitd.toml"
+        config.write_text(_DAEMON_CONFIG + self._worker_config)
+        self.daemon.start(
+            *(self.folder / "bin/buildkitd", "--config", config, "--root", self.folder / "buildkit"),
+            *("--addr", f"unix://{self.socket}", "--otel-socket-path", self.folder / "otel.sock"),
+            env=self.exports(),
+            ready=lambda: accepts(self.socket),
+        )
+
+    def _create_builder(self) -> None:
+        if not (self.folder / "docker/buildx/instances" / _BUILDER).exists():
+            create = ("docker", "buildx", "create", "--name", _BUILDER, "--driver", "remote", f"unix://{self.socket}")
+            run(*create, env=self.exports())
+
+    def _push_images(self) -> None:
+        bases = _fingerprint([REPO / "hack/rig/standins.py", REPO / "hack/rig/registry.py"])
+        if self._outdated("stand-ins", bases):
+            say("pushing the stand-in images")
+            self._fetch_standin_contents()
+            self.namespace.call(lambda: standins.push_all(self.release))
+            (self.folder / "stand-ins.stamp").write_text(bases)
+        sources = [REPO / "Dockerfile", REPO / "requirements.lock", *(REPO / "frontend").rglob("*.py")]
+        ours = bases + _fingerprint(sources)
+        if self._outdated("frontend", ours):
+            say(f"building {IMAGE}")
+            run(
+                *("buildctl", "build", "--frontend=dockerfile.v0", f"--local=context={REPO}"),
+                *(f"--local=dockerfile={REPO}", f"--local=wheels={wheels()}", "--opt=context:wheels=local:wheels"),
+                f"--output=type=image,name={registry.HOST}/{IMAGE},push=true",
+                env=self.exports(),
+            )
+            (self.folder / "frontend.stamp").write_text(ours)
+
+    def _fetch_standin_contents(self) -> None:
+        # No package registry can be reached from inside the namespace.
+        tools.busybox()
+        tools.python_prefix()
+        for labs in (False, True):
+            tools.stock_frontend(labs=labs, release=self.release)
+
+    def _outdated(self, name: str, fingerprint: str) -> bool:
+        stamp = self.folder / f"{name}.stamp"
+        return not stamp.exists() or stamp.read_text() != fingerprint

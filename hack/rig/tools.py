@@ -1,0 +1,120 @@
+"""Finds the programs that the rig needs, and installs the missing ones from package registries."""
+
+import os
+import re
+import shutil
+from functools import cache
+from pathlib import Path
+
+from rig.places import REPO, TOOLS, RigError, run, say
+
+PINNED_BUILDKIT = "v0.32.2"
+PYTHON_VERSION = "3.13"
+_MODULE = "github.com/moby/buildkit"
+_STOCK_FRONTEND = f"{_MODULE}/frontend/dockerfile/cmd/dockerfile-frontend"
+
+
+def buildkit(program: str, release: str = PINNED_BUILDKIT) -> Path:
+    """`buildkitd` or `buildctl` of one release."""
+    found = shutil.which(program)
+    if found and f" {release} " in run(found, "--version"):
+        return Path(found).resolve()
+    return _go_tool(program, f"{_MODULE}/cmd/{program}", release)
+
+
+def stock_frontend(*, labs: bool, release: str = PINNED_BUILDKIT) -> Path:
+    if labs:
+        return _go_tool("dockerfile-frontend-labs", _STOCK_FRONTEND, release, tags="dfrundevice")
+    return _go_tool("dockerfile-frontend", _STOCK_FRONTEND, release)
+
+
+def newest_buildkit() -> str:
+    return run("go", "list", "-m", "-f", "{{.Version}}", f"{_MODULE}@latest", cwd=REPO / "hack/tools").strip()
+
+
+def _go_tool(name: str, package: str, release: str, tags: str = "") -> Path:
+    binary = TOOLS / f"buildkit-{release}" / name
+    if binary.exists():
+        return binary
+    if not shutil.which("go"):
+        raise RigError(f"Go 1.26 or newer is needed to build {name}")
+    say(f"building {name} {release} (minutes for the first program, then cached)")
+    module = REPO / "hack/tools"
+    if release != PINNED_BUILDKIT:
+        module = Path(shutil.copytree(module, binary.parent / "module", dirs_exist_ok=True))
+        run("go", "get", f"{_MODULE}@{release}", cwd=module)
+        run("go", "mod", "tidy", cwd=module)
+    partial = binary.with_suffix(".partial")
+    stamp = f"-s -w -X {_MODULE}/version.Version={release}"
+    run("go", "build", "-tags", tags, "-ldflags", stamp, "-o", partial, package, cwd=module, env={"CGO_ENABLED": "0"})
+    return partial.rename(binary)
+
+
+def runc() -> Path:
+    return _on_path("runc", (1, 1)) or _conda("runc", "runc") / "bin/runc"
+
+
+def docker() -> Path:
+    return _on_path("docker", (23, 0)) or _conda("docker-cli", "docker-cli") / "bin/docker"
+
+
+def buildx() -> Path:
+    return _on_path("docker-buildx", (0, 30), "version") or _conda("buildx", "docker-buildx") / "bin/docker-buildx"
+
+
+def registry() -> Path:
+    return _on_path("docker-registry", (2, 7)) or _debian("docker-registry") / "usr/bin/docker-registry"
+
+
+def busybox() -> Path:
+    return next(path for path in _debian("busybox-static").rglob("bin/busybox") if path.is_file())
+
+
+def python_prefix() -> Path:
+    """A relocatable, profile-optimised CPython, as the official image has."""
+    return _conda(f"python-{PYTHON_VERSION}", f"python={PYTHON_VERSION}", "pip", "libstdcxx")
+
+
+def _on_path(program: str, oldest: tuple[int, int], ask: str = "--version") -> Path | None:
+    found = shutil.which(program)
+    if not found:
+        return None
+    version = re.search(r"(\d+)\.(\d+)\.\d+", run(found, ask))
+    return Path(found).resolve() if version and (int(version[1]), int(version[2])) >= oldest else None
+
+
+def _conda(name: str, *packages: str) -> Path:
+    prefix = TOOLS / f"conda-{name}"
+    if not (prefix / ".complete").exists():
+        installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+        if not installer:
+            raise RigError(f"micromamba, mamba or conda is needed to install {packages[0]} from conda-forge")
+        say(f"installing {packages[0]} from conda-forge")
+        shutil.rmtree(prefix, ignore_errors=True)
+        run(installer, "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages)
+        (prefix / ".complete").touch()
+    return prefix
+
+
+def _debian(package: str) -> Path:
+    """Unpack rather than install, so that no service starts and nothing on the machine is replaced."""
+    root = TOOLS / f"debian-{package}"
+    if not root.exists():
+        say(f"unpacking Debian's {package}")
+        _refresh_apt()
+        download = root.with_suffix(".download")
+        shutil.rmtree(download, ignore_errors=True)
+        download.mkdir(parents=True)
+        run("apt-get", "download", package, cwd=download)
+        run("dpkg-deb", "--extract", next(download.glob("*.deb")), download / "root")
+        os.rename(download / "root", root)
+        shutil.rmtree(download)
+    return root
+
+
+@cache
+def _refresh_apt() -> None:
+    try:
+        run("apt-get", "update")
+    except RigError:
+        say("apt-get update reported errors; going on with the lists that it did fetch")
