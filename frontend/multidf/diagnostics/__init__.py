@@ -1,0 +1,1 @@
+"""Places in files, and the errors and notices that point at them."""

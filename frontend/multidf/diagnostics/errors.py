@@ -1,0 +1,54 @@
+"""The one exception that stands for bad input, or for a refusal by the daemon."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from multidf.diagnostics.places import Place
+from multidf.diagnostics.redact import redact
+
+UNKNOWN, UNIMPLEMENTED = 2, 12
+_LONGEST_MESSAGE = 32_000
+
+
+class BuildError(Exception):
+    """Code that knows no place raises it bare; the first caller that knows one adds it with `at`."""
+
+    def __init__(
+        self, message: str, *places: Place, code: int = UNKNOWN, details: Iterable[tuple[str, bytes]] = ()
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.places = places
+        self.code = code
+        # Typed gRPC details, as (type URL, JSON).
+        self.details = tuple(details)
+
+    def at(self, place: Place | None) -> Self:
+        if place and not self.places:
+            self.places = (place,)
+        return self
+
+    def within(self, prefix: str, suffix: str = "") -> "BuildError":
+        message = f"{prefix}: {self.message}{suffix}" if prefix else self.message + suffix
+        return BuildError(message, *self.places, code=self.code, details=self.details)
+
+    @property
+    def summary(self) -> str:
+        """The message as it may be shown: without credentials, and of a length that can be read."""
+        return shorten(redact(self.message), _LONGEST_MESSAGE)
+
+    def __str__(self) -> str:
+        return f"{self.places[0]}: {self.summary}" if self.places else self.summary
+
+
+def shorten(text: str, length: int) -> str:
+    """Cut out the middle: the end of a message often holds its cause."""
+    return text if len(text) <= length else f"{text[: length * 3 // 4]} ... {text[-(length // 4) :]}"
+
+
+def printable(text: str) -> str:
+    """Replace each byte that was not UTF-8 in the file with U+FFFD, as Go does."""
+    return text if text.isascii() else text.translate(_STRAY_BYTES)
+
+
+_STRAY_BYTES = dict.fromkeys(range(0xD800, 0xE000), 0xFFFD)

@@ -1,0 +1,1 @@
+"""Go's formats, wherever they show in ops, image configs or messages."""

@@ -1,0 +1,1 @@
+"""Image references, platforms and image configs."""
