@@ -1,0 +1,1 @@
+"""Many files to ordered stages."""

@@ -1,0 +1,1 @@
+"""The op graph and its bytes. Knows nothing of Dockerfiles."""

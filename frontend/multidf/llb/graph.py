@@ -1,0 +1,50 @@
+"""Walks and seals an op graph."""
+
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+
+from multidf.llb.imported import ImportedOp
+from multidf.llb.ops import Op, Output
+from multidf.llb.sources import SourceOp
+from multidf.pb import ops_pb2 as pb
+
+
+def walk(root: Output | None) -> Iterator[Op]:
+    """Each op once, inputs first."""
+    if root is None:
+        return
+    seen = {root.op}
+    stack = [(root.op, iter(root.op.inputs()))]
+    while stack:
+        for output in stack[-1][1]:
+            if output is not None and output.op not in seen:
+                seen.add(output.op)
+                stack.append((output.op, iter(output.op.inputs())))
+                break
+        else:
+            yield stack.pop()[0]
+
+
+def digest_of(data: bytes) -> str:
+    return f"sha256:{sha256(data).hexdigest()}"
+
+
+def seal(ops: Iterable[Op], most_bytes: int) -> bool:
+    """Give each op its bytes and digest. Stops, with False, once they cannot fit."""
+    counted = set()
+    for op in ops:
+        if not op.digest:
+            op.data = op.encode()
+            op.digest = digest_of(op.data)
+        if op.digest not in counted:
+            counted.add(op.digest)
+            most_bytes -= len(op.data)
+            if most_bytes < 0:
+                return False
+    return True
+
+
+def source_of(op: Op) -> pb.SourceOp | None:
+    if isinstance(op, SourceOp):
+        return pb.SourceOp(identifier=op.identifier, attrs=op.attributes)
+    return op.message.source if isinstance(op, ImportedOp) and op.message.HasField("source") else None

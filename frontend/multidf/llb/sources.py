@@ -1,0 +1,113 @@
+"""Ops that bring in a filesystem: images, client folders, git and HTTP."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from multidf.gocompat import jsonfmt, paths, urls
+from multidf.llb.giturl import GitUrl
+from multidf.llb.ops import Label, Op, embed, header
+from multidf.oci.platform import Platform
+from multidf.pb import ops_pb2 as pb
+
+_CAP_OF_ATTRIBUTE = {
+    "local.session": "local.sessionid",
+    "local.includepattern": "local.includepatterns",
+    **{name: name for name in ("local.followpaths", "local.excludepatterns", "local.sharedkeyhint", "http.checksum")},
+    **{f"git.{name}": f"git.{name}" for name in ("keepgitdir", "fullurl", "mountsshsock", "checksum", "mtime")},
+    **{f"git.{name}": f"git.{name}" for name in ("skipsubmodules", "fetchbycommit")},
+}
+
+
+class SourceOp(Op):
+    def __init__(
+        self,
+        identifier: str,
+        attributes: Mapping[str, str],
+        label: Label,
+        caps: Iterable[str],
+        platform: Platform | None = None,
+    ) -> None:
+        super().__init__(label)
+        self.identifier, self._platform = identifier, platform
+        self.attributes: dict[str, str] = {}
+        self.caps = frozenset(f"source.{cap}" for cap in caps)
+        self._set(attributes)
+
+    def _set(self, attributes: Mapping[str, str]) -> None:
+        self.attributes |= {name: value for name, value in attributes.items() if value}
+        self.caps |= {f"source.{_CAP_OF_ATTRIBUTE[name]}" for name in self.attributes if name in _CAP_OF_ATTRIBUTE}
+
+    def follow_only(self, wanted: Sequence[str]) -> None:
+        """Narrow a local to these paths and what they link to. No path means all of it."""
+        self._set({"local.followpaths": _json_list(wanted)})
+
+    def encode(self) -> bytes:
+        # One entry at a time: Python would sort the map differently from Go.
+        entries = (pb.SourceOp(attrs={name: value}) for name, value in sorted(self.attributes.items()))
+        source = b"".join(part.SerializeToString() for part in (pb.SourceOp(identifier=self.identifier), *entries))
+        return header((), self._platform) + embed(pb.Op.SOURCE_FIELD_NUMBER, source)
+
+
+def _json_list(items: Sequence[str]) -> str:
+    return jsonfmt.dumps(items) if items else ""
+
+
+def image(reference: str, platform: Platform, label: Label, resolve_mode: str = "default") -> SourceOp:
+    attributes = {} if resolve_mode == "default" else {"image.resolvemode": resolve_mode}
+    caps = ["image", "image.resolvemode"] if resolve_mode == "pull" else ["image"]
+    return SourceOp(f"docker-image://{reference}", attributes, label, caps, platform)
+
+
+def oci_layout(reference: str, session: str, store: str, platform: Platform, label: Label) -> SourceOp:
+    attributes = {"oci.session": session, "oci.store": store}
+    return SourceOp(f"oci-layout://{reference}", attributes, label, ["ocilayout"], platform)
+
+
+def local(
+    name: str,
+    session: str,
+    shared_key: str,
+    label: Label,
+    *,
+    follow: Sequence[str] = (),
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    by_content: bool = False,
+) -> SourceOp:
+    """`by_content` resends files whose size and time are unchanged, so that no edit is missed."""
+    attributes = {
+        "local.session": session,
+        "local.sharedkeyhint": shared_key,
+        "local.followpaths": _json_list(follow),
+        "local.includepattern": _json_list(include),
+        "local.excludepatterns": _json_list(exclude),
+        "local.differ": "none" if by_content else "",
+    }
+    return SourceOp(f"local://{name}", attributes, label, ["local"])
+
+
+def http(url: str, filename: str, label: Label, checksum: str = "") -> SourceOp:
+    return SourceOp(url, {"http.filename": filename, "http.checksum": checksum}, label, ["http"])
+
+
+def download_name(url: str) -> str:
+    """The name under which ADD saves a download."""
+    parsed = urls.parse(url)
+    name = paths.base(parsed.path) if parsed else "."
+    return "__unnamed__" if name in (".", "/") else name
+
+
+def git(url: GitUrl, label: Label) -> SourceOp:
+    fragment = f"#{url.ref}:{url.subdir}" if url.subdir else f"#{url.ref}" if url.ref else ""
+    attributes = {
+        "git.fullurl": url.remote,
+        "git.authheadersecret": "GIT_AUTH_HEADER",
+        "git.authtokensecret": "GIT_AUTH_TOKEN",
+        "git.mountsshsock": "default" if url.over_ssh else "",
+        "git.keepgitdir": "true" if url.keep_git_dir else "",
+        "git.skipsubmodules": "true" if url.submodules is False else "",
+        "git.fetchbycommit": "true" if url.fetch_by_commit else "",
+        "git.checksum": url.checksum,
+        "git.mtime": url.mtime,
+    }
+    caps = ["git", "git.knownsshhosts"] if url.over_ssh else ["git"]
+    return SourceOp(f"git://{url.repository}{fragment}", attributes, label, caps)

@@ -1,0 +1,1 @@
+"""Stages to ops and image config, a module per family of instructions."""

@@ -1,0 +1,191 @@
+"""COPY and ADD."""
+
+import os
+import re
+
+from multidf.diagnostics.errors import BuildError, printable
+from multidf.gocompat import paths
+from multidf.gocompat.text import quote, unsigned
+from multidf.lint import rules
+from multidf.llb import files, giturl, sources
+from multidf.llb.files import Action
+from multidf.llb.ops import Label, MergeOp
+from multidf.lower import ospaths
+from multidf.lower.stage import Files, StageState
+from multidf.oci.reference import check_digest
+from multidf.pb import ops_pb2 as pb
+from multidf.request.contexts import is_http
+from multidf.syntax import heredocs
+from multidf.syntax.decode import to_bytes
+from multidf.syntax.instructions import Copy, Heredoc
+from multidf.syntax.template import Style
+
+INLINE_DOCUMENT = Label("[internal] preparing inline document")
+_HEREDOC_BODY = Style("\\", quotes=False)
+_SYMBOLIC_MODE = r"[ugoa]*+(?:[-+=][rwxXstugo]*+)++"
+
+
+def copy(stage: StageState, written: Copy) -> None:
+    fill = stage.expand
+    command = written._replace(
+        chown=fill(written.chown),
+        chmod=fill(written.chmod),
+        checksum=fill(written.checksum),
+        paths=tuple(map(fill, written.paths)),
+    )
+    # Where the files go does not change which are read.
+    is_guessing, command = stage.is_guessing, command._replace(destination=fill(written.destination))
+    bodies = [
+        fill(heredocs.content(each), _HEREDOC_BODY) if each.expand else heredocs.content(each)
+        for each in command.heredocs
+    ]
+    stage.is_guessing = is_guessing
+    _Copier(stage, command).run(bodies)
+
+
+class _Copier:
+    def __init__(self, stage: StageState, command: Copy) -> None:
+        self._stage, self._command, self._system = stage, command, stage.platform.os
+        self._from = self._source_stage()
+        # Every action starts as a copy of this one.
+        self._common = pb.FileActionCopy(
+            dest=ospaths.destination(stage.working_dir, command.destination, self._system),
+            owner=files.owner(command.chown),
+            exclude_patterns=command.excludes,
+            createDestPath=True,
+            timestamp=files.NO_TIMESTAMP,
+        )
+        self._common.mode, self._common.modeStr = _mode(command.chmod)
+        if command.checksum and len(command.paths) != 1:
+            raise BuildError("checksum can't be specified for multiple sources")
+        if command.checksum and not is_http(command.paths[0]) and not giturl.parse(command.paths[0]):
+            raise BuildError("checksum requires HTTP(S) or Git sources")
+        name = stage.shown(stage.step.instruction.text, stage.style)
+        self._label = Label(stage.next_prefix(stage.platform), name)
+
+    def _source_stage(self) -> Files | None:
+        stage, (edge,) = self._stage, self._stage.step.sources
+        source = edge and stage.source(edge)
+        if edge and not source:
+            cause = f"it needs to be defined before current stage {quote(stage.title)}"
+            message = f"cannot copy from stage {quote(self._command.source)}, {cause}"
+            raise BuildError(message, stage.place, edge.node.place)
+        return source
+
+    def run(self, bodies: list[str]) -> None:
+        stage, command = self._stage, self._command
+        actions = [*map(self._from_path, command.paths), *map(self._from_heredoc, command.heredocs, bodies)]
+        label = self._label._replace(place=stage.place, ignore_cache=stage.skips_cache)
+        if command.link and not command.chmod and stage.space.linked.facts.supports("mergeop"):
+            self._link(actions, label)
+        else:
+            op = files.FileOp(stage.root, actions, label)
+            # An older daemon would ignore these fields, and copy something else.
+            used = {"modestring": self._common.modeStr, "includeexcludepatterns": command.excludes or command.parents}
+            op.undeclared_caps = frozenset(f"file.copy.{cap}" for cap, wanted in used.items() if wanted)
+            stage.build_on(stage.checked(op))
+        flags = {"--parents": command.parents, f"--chown={command.chown}": command.chown}
+        flags[f"--chmod={command.chmod}"] = command.chmod
+        stage.record(
+            stage.step.instruction.kind,
+            *(flag for flag, given in flags.items() if given),
+            *command.paths,
+            *(f"<<{heredoc.name}" for heredoc in command.heredocs),
+            command.destination,
+            "# buildkit",
+            adds_layer=True,
+        )
+
+    def _link(self, actions: list[Action], label: Label) -> None:
+        stage, group, name = self._stage, os.urandom(12).hex(), printable(label.prefix + label.name)
+        weak, strong = (pb.ProgressGroup(id=group, name=name, weak=weak) for weak in (True, False))
+        layer = stage.checked(files.FileOp(None, actions, label._replace(group=weak)))
+        if stage.root:
+            layer = stage.checked(
+                MergeOp([stage.root, layer], label._replace(prefix=f"{label.prefix}LINK ", group=strong))
+            )
+        stage.build_on(layer)
+
+    def _change(self, source: str) -> pb.FileActionCopy:
+        change = pb.FileActionCopy()
+        change.CopyFrom(self._common)
+        change.src = paths.rooted(source)
+        return change
+
+    def _from_heredoc(self, heredoc: Heredoc, body: str) -> Action:
+        name = ospaths.without_drive(heredoc.name, self._system)
+        return Action(self._change(name), files.inline_file(paths.rooted(name), 0o644, to_bytes(body), INLINE_DOCUMENT))
+
+    def _from_path(self, path: str) -> Action:
+        repository = giturl.parse(path)
+        if not repository and not is_http(path):
+            return self._from_files(path)
+        if not self._command.is_add:
+            raise BuildError(f"source can't be a {'git ref' if repository else 'URL'} for COPY")
+        if not is_http(path):
+            self._stage.space.locals.note_idle(self._stage.node.file, path)
+        return self._from_git(repository) if repository else self._from_download(path)
+
+    def _from_git(self, url: giturl.GitUrl) -> Action:
+        command = self._command
+        if {command.keep_git_dir, url.keep_git_dir} == {True, False}:
+            raise BuildError("inconsistent keep-git-dir configuration")
+        if command.checksum and url.checksum and command.checksum != url.checksum:
+            raise BuildError(f"checksum mismatch {quote(command.checksum)} != {quote(url.checksum)}")
+        if url.keep_git_dir is not None:
+            # As in stock, one URL's choice holds for the URLs after it.
+            self._command = command = command._replace(keep_git_dir=url.keep_git_dir)
+        url = url._replace(keep_git_dir=command.keep_git_dir, checksum=command.checksum or url.checksum, mtime="")
+        return Action(self._change("/"), self._stage.checked(sources.git(url, self._label)))
+
+    def _from_download(self, url: str) -> Action:
+        name, checksum = sources.download_name(url), self._command.checksum
+        change = self._change(name)
+        change.attemptUnpackDockerCompatibility = bool(self._command.unpack)
+        download = sources.http(url, name, self._label._replace(command=""), checksum and check_digest(checksum))
+        return Action(change, self._stage.checked(download))
+
+    def _from_files(self, path: str) -> Action:
+        stage, command = self._stage, self._command
+        root, reads = self._from or stage.space.locals.main(stage.node.file)
+        stage.read(reads, path)
+        if not self._from:
+            _check_not_ignored(stage, path)
+        folder, pivot, below = path.partition("/./") if command.parents else (path, "", "")
+        if command.parents and not pivot:
+            folder, below = "/", path
+        change = self._change(ospaths.absolute("/", folder, self._system))
+        if command.parents:
+            pattern = ospaths.absolute("/", below, self._system)
+            change.include_patterns.append(pattern.removeprefix("/"))
+            if not _has_wildcard(folder) and not _has_wildcard(pattern):
+                change.required_paths.append(ospaths.absolute("/", paths.join(folder, pattern), self._system))
+        change.followSymlink = change.dirCopyContents = change.allowWildcard = change.allowEmptyWildcard = True
+        change.attemptUnpackDockerCompatibility = command.is_add if command.unpack is None else command.unpack
+        return Action(change, root)
+
+
+def _has_wildcard(path: str) -> bool:
+    return any(character in re.sub(r"(?s)\\.", "", path) for character in "*?[")
+
+
+def _mode(chmod: str) -> tuple[int, str]:
+    """An octal mode, or a symbolic one."""
+    if not chmod:
+        return files.KEEP_MODE, ""
+    if chmod[0] in "0123456789":
+        mode = unsigned(chmod, 12, 8)
+        if mode is None:
+            raise BuildError(f"invalid chmod parameter: '{chmod}'. it should be octal string and between 0 and 07777")
+        return mode, ""
+    if not re.fullmatch(f"{_SYMBOLIC_MODE}(?:,{_SYMBOLIC_MODE})*+", chmod):
+        raise BuildError(f"invalid syntax in --chmod={chmod}")
+    return 0, chmod
+
+
+def _check_not_ignored(stage: StageState, path: str) -> None:
+    ignored, path = stage.space.locals.ignored(stage.node.file), paths.clean(path)
+    if ignored.has_removals or (path in (".", "/") and not {"*", "**", "**/*"}.intersection(ignored.patterns)):
+        return
+    if ignored.match(path):
+        stage.report(rules.COPY_IGNORED_FILE, stage.step.instruction.kind.title(), quote(path))

@@ -1,0 +1,134 @@
+"""The instructions that change only the image config and the environment."""
+
+import re
+
+from multidf.diagnostics.errors import BuildError
+from multidf.gocompat.text import quote, signed
+from multidf.gocompat.units import format_duration
+from multidf.lint import rules
+from multidf.lower.stage import SCAN_CONTEXT, SCAN_STAGE, Parameter, StageState
+from multidf.oci.image import HEALTHCHECK_KEYS, Healthcheck, Image
+from multidf.syntax.instructions import Arg, Assign, Launch, Value, Words
+
+_SECRET_WORDS = {"apikey", "auth", "credential", "credentials", "key", "password", "pword", "passwd", "secret", "token"}
+_HARMLESS_WORDS = {"public", "file", "version"}
+_SIGNALS = (
+    r"(?:SIG)?(?:ABRT|ALRM|BUS|CHLD|CLD|CONT|FPE|HUP|ILL|INT|IO|IOT|KILL|PIPE|POLL|PROF|PWR|QUIT|SEGV|STKFLT|STOP|SYS"
+    r"|TERM|TRAP|TSTP|TTIN|TTOU|URG|USR1|USR2|VTALRM|WINCH|XCPU|XFSZ"
+    r"|RTMIN(?:\+(?:[1-9]|1[0-5]))?|RTMAX(?:-(?:[1-9]|1[0-4]))?)"
+)
+
+
+def _check_not_secret(stage: StageState, name: str) -> None:
+    words = set(name.lower().split("_"))
+    if words & _SECRET_WORDS and not words & _HARMLESS_WORDS:
+        stage.report(rules.SECRETS_USED_IN_ARG_OR_ENV, stage.step.instruction.kind, quote(name))
+
+
+def assign(stage: StageState, command: Assign) -> None:
+    """ENV and LABEL. Every pair sees the variables as they were before the instruction."""
+    instruction = stage.step.instruction
+    pairs = [(stage.expand(name), stage.expand(value)) for name, value in command.pairs]
+    if command.legacy_form:
+        stage.report(rules.LEGACY_KEY_VALUE_FORMAT, instruction.keyword)
+    for name, value in pairs:
+        if instruction.kind == "LABEL":
+            stage.image.labels[name] = value
+        else:
+            _check_not_secret(stage, name)
+            stage.set_variable(name, value)
+            stage.set_image_variable(name, value)
+    stage.record(instruction.kind, *(f"{name}={value}" for name, value in pairs))
+
+
+def arg(stage: StageState, command: Arg) -> None:
+    linked, declared = stage.space.linked, []
+    for name, default in command.pairs:
+        _check_not_secret(stage, name)
+        value, is_global = linked.build_args.get(name), False
+        if value is None and default is not None:
+            value = stage.expand(default)
+        elif value is None:
+            value = linked.arguments.get(stage.node.file, name)
+            is_global = value is not None
+        if is_global:
+            stage.interface.args.setdefault(name, None)
+        else:
+            stage.interface.args[name] = Parameter(stage.step.instruction, value or "")
+        if value is not None and name in (SCAN_CONTEXT, SCAN_STAGE):
+            stage.scan_settings[name] = value
+        elif value is not None:
+            stage.set_variable(name, value)
+        stage.args[name] = value
+        declared.append(name if value is None else f"{name}={value}")
+    stage.record("ARG", *declared)
+
+
+def with_shell(image: Image, words: tuple[str, ...]) -> tuple[str, ...]:
+    default = ("cmd", "/S", "/C") if image.platform.os == "windows" else ("/bin/sh", "-c")
+    return (*(image.shell or default), " ".join(words))
+
+
+def _check_set_once(stage: StageState) -> None:
+    instruction = stage.step.instruction
+    if earlier := stage.set_at.get(instruction.kind):
+        stage.report(rules.MULTIPLE_INSTRUCTIONS_DISALLOWED, instruction.keyword, place=earlier)
+    stage.set_at[instruction.kind] = instruction.place
+
+
+def launch(stage: StageState, command: Launch) -> None:
+    """CMD and ENTRYPOINT."""
+    instruction, image = stage.step.instruction, stage.image
+    _check_set_once(stage)
+    if command.shell_form and not image.shell:
+        stage.report(rules.JSON_ARGS_RECOMMENDED, instruction.keyword)
+    words = with_shell(image, command.words) if command.shell_form else command.words
+    if instruction.kind == "CMD":
+        image.cmd, image.args_escaped = words, True
+    else:
+        image.entrypoint = words
+        image.cmd = image.cmd if "CMD" in stage.set_at else ()
+    stage.record(instruction.kind, f"[{' '.join(map(quote, words))}]")
+
+
+def healthcheck(stage: StageState, check: Healthcheck) -> None:
+    _check_set_once(stage)
+    stage.image.healthcheck = check
+    values = (f"[{' '.join(check.test)}]", *map(format_duration, check[1:5]), check.retries)
+    fields = " ".join(f"{key}:{value}" for key, value in zip(HEALTHCHECK_KEYS, values, strict=True))
+    stage.record("HEALTHCHECK", f"{{{fields}}}")
+
+
+def user(stage: StageState, command: Value) -> None:
+    stage.image.user = stage.expand(command.value)
+    stage.record("USER", stage.image.user)
+
+
+def volume(stage: StageState, command: Words) -> None:
+    volumes = [stage.expand(word) for word in command.words]
+    if not all(volumes):
+        raise BuildError("VOLUME specified can not be an empty string")
+    stage.image.volumes.update(volumes)
+    stage.record("VOLUME", f"[{' '.join(volumes)}]")
+
+
+def stop_signal(stage: StageState, command: Value) -> None:
+    signal = stage.expand(command.value)
+    if not signed(signal) and not re.fullmatch(_SIGNALS, signal.upper()):
+        raise BuildError(f"invalid signal: {signal}")
+    stage.image.stop_signal = signal
+    stage.record("STOPSIGNAL", signal)
+
+
+def shell(stage: StageState, command: Words) -> None:
+    stage.image.shell = command.words
+    stage.record("SHELL", f"[{' '.join(command.words)}]")
+
+
+def maintainer(stage: StageState, command: Value) -> None:
+    stage.image.author = command.value
+    stage.record("MAINTAINER", command.value)
+
+
+def onbuild(stage: StageState, command: Value) -> None:
+    stage.image.on_build.append(command.value)

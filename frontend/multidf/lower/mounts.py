@@ -1,0 +1,109 @@
+"""The mounts of a RUN."""
+
+from multidf.diagnostics.errors import BuildError
+from multidf.gocompat import paths
+from multidf.gocompat.text import quote
+from multidf.link.nodes import Edge
+from multidf.llb import files
+from multidf.llb.execs import Mount
+from multidf.llb.ops import Label, Output
+from multidf.lower.stage import Parameter, StageState
+from multidf.pb import ops_pb2 as pb
+from multidf.syntax.expand import is_plain
+from multidf.syntax.instructions import Run
+from multidf.syntax.mounts import MountOptions, mount_options
+
+_SHARING = {"": pb.SHARED, "shared": pb.SHARED, "private": pb.PRIVATE, "locked": pb.LOCKED}
+
+
+def add_mounts(stage: StageState, command: Run, process: pb.ExecOp) -> list[Mount]:
+    """The filesystem mounts. Secrets and ssh sockets go straight into the process."""
+    parsed = [
+        mount_options(mount.spec, None if is_plain(mount.spec, stage.style) else stage.expand)
+        for mount in command.mounts
+    ]
+    mounts, sockets = [], []
+    for options, edge in zip(parsed, stage.step.sources, strict=True):
+        if options.type == "secret":
+            _add_secret(stage, options, process)
+        elif options.type == "ssh":
+            sockets.append(options)
+        else:
+            mounts.append(_filesystem(stage, options, edge))
+    for number, options in enumerate(sockets):
+        _add_socket(stage, options, number, process)
+    return mounts
+
+
+def _filesystem(stage: StageState, options: MountOptions, edge: Edge | None) -> Mount:
+    kind, target = options.type, options.target
+    if not target.startswith("/"):
+        target = paths.join("/", stage.working_dir, target)
+    root = _source(stage, options, edge)
+    if target == "/":
+        raise BuildError('invalid mount target "/"')
+    selector = paths.rooted(options.source) if options.source else "/"
+    selector, read_only = "" if selector == "/" else selector, bool(options.read_only)
+    if kind == "bind":
+        return Mount(target, root, selector, read_only)
+    if kind == "tmpfs":
+        return Mount(target, None, selector, read_only, tmpfs=pb.TmpfsOpt(size=options.size))
+    if not selector and (options.uid, options.gid, options.mode) != (None, None, None):
+        root, selector = _owned_folder(root, options), "/cache"
+    name = f"{stage.options.sandbox.cache_namespace}/{options.id or paths.clean(options.target)}"
+    return Mount(target, root, selector, read_only, cache=pb.CacheOpt(ID=name, sharing=_SHARING[options.sharing]))
+
+
+def _source(stage: StageState, options: MountOptions, edge: Edge | None) -> Output | None:
+    if edge and (options.stage or options.type == "cache"):
+        source = stage.source(edge)
+        if not source:
+            route = f"{quote(options.stage or edge.node.name)} to {quote(options.target)}"
+            message = f"cannot mount from stage {route}, stage needs to be defined before current command"
+            raise BuildError(message, stage.place, edge.node.place)
+        root, reads = source
+    elif options.type == "bind":
+        root, reads = stage.space.locals.main(stage.node.file)
+    else:
+        if options.type == "tmpfs":
+            stage.space.locals.note_idle(stage.node.file, options.source)
+        return None
+    if reads.op:
+        stage.read(reads, options.source)
+        # The daemon keys a writable cache mount by all of its source, not by what is selected.
+        reads.is_built_on |= options.type == "cache"
+    return root
+
+
+def _owned_folder(root: Output | None, options: MountOptions) -> Output:
+    owner = pb.ChownOpt(user=pb.UserOpt(byID=options.uid or 0), group=pb.UserOpt(byID=options.gid or 0))
+    mode = 0o755 if options.mode is None else options.mode & 0o777
+    make = pb.FileActionMkDir(path="/cache", mode=mode, owner=owner, timestamp=files.NO_TIMESTAMP)
+    return Output(files.FileOp(root, [files.Action(make)], Label("[internal] setting cache mount permissions")))
+
+
+def _credential(name: str, options: MountOptions, default_mode: int) -> pb.CredentialOpt:
+    mode = default_mode if options.mode is None else options.mode
+    return pb.CredentialOpt(ID=name, uid=options.uid, gid=options.gid, mode=mode, optional=not options.required)
+
+
+def _add_secret(stage: StageState, options: MountOptions, process: pb.ExecOp) -> None:
+    name = options.source or options.id or paths.base(options.target)
+    stage.interface.secrets.setdefault(name, Parameter(stage.step.instruction, required=options.required))
+    if options.env is not None:
+        process.secretenv.add(ID=name, name=options.env, optional=not options.required)
+    if options.target or options.env is None:
+        target = options.target or f"/run/secrets/{paths.base(name)}"
+        process.mounts.add(input=-1, dest=target, mountType=pb.SECRET, secretOpt=_credential(name, options, 0o400))
+
+
+def _add_socket(stage: StageState, options: MountOptions, number: int, process: pb.ExecOp) -> None:
+    if options.source:
+        raise BuildError("ssh does not support source")
+    stage.interface.ssh.setdefault(
+        options.id or "default", Parameter(stage.step.instruction, required=options.required)
+    )
+    target = options.target or f"/run/buildkit/ssh_agent.{number}"
+    process.mounts.add(input=-1, dest=target, mountType=pb.SSH, SSHOpt=_credential(options.id, options, 0o600))
+    if number == 0 and "SSH_AUTH_SOCK" not in stage.env:
+        process.meta.env.append(f"SSH_AUTH_SOCK={target}")

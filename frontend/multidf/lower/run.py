@@ -1,0 +1,83 @@
+"""RUN."""
+
+from multidf.diagnostics.errors import BuildError
+from multidf.gocompat import paths
+from multidf.gocompat.text import SPACE
+from multidf.llb import files
+from multidf.llb.execs import ExecOp, Mount
+from multidf.llb.ops import Label
+from multidf.lower.copy import INLINE_DOCUMENT
+from multidf.lower.locals import EVERYTHING
+from multidf.lower.metadata import with_shell
+from multidf.lower.mounts import add_mounts
+from multidf.lower.stage import StageState
+from multidf.pb import ops_pb2 as pb
+from multidf.request.sandbox import NETWORKS
+from multidf.syntax import heredocs
+from multidf.syntax.decode import has_stray_bytes, to_bytes
+from multidf.syntax.instructions import Run
+
+_SCRIPTS = "/dev/pipes/"
+
+
+def run(stage: StageState, command: Run) -> None:
+    sandbox, text = stage.options.sandbox, stage.step.instruction.text
+    stage.reads.paths.add(EVERYTHING)
+    words, scripts, summary = _command_line(stage, command)
+    process = _process(stage, command, words)
+    mounts = [Mount("/", stage.root, kept=True), *scripts, *add_mounts(stage, command, process)]
+    if not words:
+        raise BuildError("arguments are required")
+    if sandbox.shm_size > 0:
+        mounts.append(Mount("/dev/shm", None, tmpfs=pb.TmpfsOpt(size=sandbox.shm_size)))
+
+    as_written = stage.style._replace(keep_quotes=True, keep_unset=True)
+    name = stage.shown(text + summary, as_written, {secret.name: "****" for secret in process.secretenv})
+    prefix = stage.next_prefix(stage.process_platform)
+    label = Label(prefix, name, text, stage.place, stage.skips_cache, resources=sandbox.resources)
+    op = ExecOp(process, mounts, stage.process_platform or stage.space.linked.platform, label)
+    if sandbox.process.meta.cgroupParent:
+        op.undeclared_caps = frozenset({"exec.meta.cgroup.parent"})
+    stage.build_on(stage.checked(op))
+    arguments = [f"{name}={stage.env.get(name, value or '')}" for name, value in stage.args.items()]
+    count = [f"|{len(arguments)}"] if arguments else []
+    stage.record("RUN", *count, *arguments, *words, "# buildkit", adds_layer=True)
+
+
+def _command_line(stage: StageState, command: Run) -> tuple[tuple[str, ...], list[Mount], str]:
+    """The process's arguments, the script that it needs mounted, and what the progress name adds."""
+    if not command.heredocs:
+        return with_shell(stage.image, command.words) if command.shell_form else command.words, [], ""
+    if not command.words:
+        raise BuildError("parsing produced an invalid run command: []")
+    if not heredocs.marker(command.words[0]):
+        return with_shell(stage.image, (heredocs.rejoin(command.words[0], command.heredocs),)), [], ""
+    heredoc = command.heredocs[0]
+    script, scripts = heredocs.content(heredoc), []
+    if script.startswith("#!") and stage.image.platform.os != "windows":
+        file = files.inline_file(paths.rooted(heredoc.name), 0o755, to_bytes(script), INLINE_DOCUMENT)
+        script, scripts = paths.join(_SCRIPTS, heredoc.name), [Mount(_SCRIPTS, file, "/", read_only=True)]
+    first_line, more, _ = heredoc.body.strip(SPACE).partition("\n")
+    summary = first_line.removesuffix("\r") + "..." if more else first_line
+    return with_shell(stage.image, (script,)), scripts, f" ({summary})"
+
+
+def _process(stage: StageState, command: Run, words: tuple[str, ...]) -> pb.ExecOp:
+    if any(map(has_stray_bytes, words)):
+        raise BuildError("the command contains invalid UTF-8, which BuildKit cannot run: save the file as UTF-8")
+    process = pb.ExecOp()
+    process.CopyFrom(stage.options.sandbox.process)
+    meta = process.meta
+    meta.args.extend(words)
+    environment = [f"{name}={value}" for name, value in stage.env.items()]
+    # Each RUN repeats the environment, so a large one multiplies.
+    stage.space.repeated.spend(sum(map(len, environment)))
+    meta.env.extend(environment)
+    meta.cwd, meta.user = stage.working_dir, stage.image.user
+    if command.network != "default":
+        process.network = NETWORKS[command.network]
+    if command.security == "insecure":
+        process.security = pb.INSECURE
+    for device in command.devices:
+        process.cdiDevices.add(name=device.name, optional=not device.required)
+    return process

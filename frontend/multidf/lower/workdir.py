@@ -1,0 +1,42 @@
+"""WORKDIR."""
+
+from multidf.diagnostics.errors import BuildError
+from multidf.gocompat import paths
+from multidf.gocompat.text import quote
+from multidf.gocompat.units import SECOND
+from multidf.lint import rules
+from multidf.llb import files
+from multidf.llb.ops import Label
+from multidf.lower import ospaths
+from multidf.lower.stage import StageState
+from multidf.pb import ops_pb2 as pb
+from multidf.syntax.instructions import Value
+
+
+def change_to(stage: StageState, path: str) -> None:
+    system = stage.platform.os
+    try:
+        folder = ospaths.absolute(stage.image.working_dir, path, system)
+    except BuildError as error:
+        raise error.within("normalizing workdir: normalizing working directory") from None
+    stage.image.working_dir = folder.replace("/", "\\") if system == "windows" else folder
+
+
+def workdir(stage: StageState, command: Value) -> None:
+    path = stage.expand(command.value)
+    if not stage.has_workdir and not ospaths.is_absolute(path, stage.platform.os):
+        stage.report(rules.WORKDIR_RELATIVE_PATH, quote(path))
+    stage.has_workdir = True
+    change_to(stage, path)
+    folder, epoch = stage.working_dir, stage.space.linked.epoch
+    if folder != "/":
+        # Like Go, wrap around for a date that nanoseconds cannot hold.
+        timestamp = (epoch.seconds * SECOND + 2**63) % 2**64 - 2**63 if epoch else files.NO_TIMESTAMP
+        owner = files.owner(stage.image.user)
+        make = pb.FileActionMkDir(
+            path=paths.clean(folder), mode=0o755, makeParents=True, owner=owner, timestamp=timestamp
+        )
+        name = stage.shown(stage.step.instruction.text, stage.style)
+        label = Label(stage.next_prefix(stage.platform), name, place=stage.place)
+        stage.build_on(stage.checked(files.FileOp(stage.root, [files.Action(make)], label)))
+    stage.record("WORKDIR", folder, adds_layer=folder != "/")

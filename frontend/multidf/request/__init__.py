@@ -1,0 +1,1 @@
+"""What the client asked for: opts, contexts, ignore rules and the choice of files."""

@@ -1,0 +1,119 @@
+"""The main context and the named ones: which was asked for, and the op that loads it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from multidf.diagnostics.errors import BuildError
+from multidf.gocompat import paths
+from multidf.gocompat.text import boolean
+from multidf.llb import files, giturl, imported, sources
+from multidf.llb.ops import Label, Output
+from multidf.oci import platform as platforms
+from multidf.oci import reference
+from multidf.oci.platform import Platform
+from multidf.request.options import Options
+
+MAIN = "context"
+# A downloaded context is saved under this name.
+DOWNLOAD = "context"
+IGNORE_FILE = ".dockerignore"
+
+
+class NamedContext(NamedTuple):
+    name: str
+    # The name with the platform, if it was given for one platform.
+    key: str
+    value: str
+
+
+def named(options: Options, name: str, platform: Platform | None) -> NamedContext | None:
+    if name.lower() in ("scratch", MAIN):
+        return None
+    try:
+        parsed = reference.parse(name)
+    except BuildError as error:
+        raise error.within(f"invalid context name {name}") from None
+    if options.has_contexts:
+        short = parsed.context_name()
+        for key in (f"{short}::{(platform or platforms.host()).normalized()}", short):
+            if f"context:{key}" in options.opts:
+                return NamedContext(short, key, options.opts[f"context:{key}"])
+    return None
+
+
+def is_http(text: str) -> bool:
+    return text.startswith(("http://", "https://"))
+
+
+def git_context(text: str, *, keep_git_dir: bool = False, commit_times: bool = False) -> Output | None:
+    url = giturl.parse(text, bare_github=True)
+    if url is None:
+        return None
+    mtime = url.mtime or ("commit" if commit_times else "")
+    url = url._replace(keep_git_dir=url.keep_git_dir or keep_git_dir, mtime=mtime)
+    return Output(sources.git(url, Label("[internal] load git source ", text)))
+
+
+def _main_url(options: Options) -> str:
+    return options.opts.get(options.opts.get("contextkey", MAIN), "")
+
+
+def main_download(options: Options) -> Output | None:
+    """The main context, if it is a plain HTTP URL. Its first bytes tell whether it is an archive."""
+    url = _main_url(options)
+    if not is_http(url) or giturl.parse(url):
+        return None
+    return Output(sources.http(url, DOWNLOAD, Label("[internal] load remote build context")))
+
+
+class RemoteContext(NamedTuple):
+    """A main context that is not the client's folder."""
+
+    root: Output | None
+    # What stages see: `root`, narrowed by `contextsubdir`.
+    files: Output | None
+    holds_dockerfile: bool
+
+
+def remote_main(options: Options, inputs: Mapping[str, bytes], is_archive: bool) -> RemoteContext | None:
+    arguments = options.build_args
+    root = git_context(
+        _main_url(options),
+        keep_git_dir=bool(boolean(arguments.get("BUILDKIT_CONTEXT_KEEP_GIT_DIR", ""))),
+        commit_times=bool(arguments.get("SOURCE_DATE_EPOCH")),
+    )
+    if download := main_download(options):
+        root = files.copy_to_root(download, f"/{DOWNLOAD}", unpack=True) if is_archive else download
+    from_url = root is not None
+    if not from_url:
+        if MAIN not in inputs:
+            return None
+        root = imported.load(inputs[MAIN])
+    subdir = options.opts.get("contextsubdir")
+    return RemoteContext(root, root if subdir is None else files.copy_to_root(root, paths.rooted(subdir)), from_url)
+
+
+def ignore_file(options: Options, local: str, context_key: str) -> Output:
+    """The op that fetches only a local's .dockerignore. `context_key` is empty for the main context."""
+    owner, prefix = (f"context:{context_key}", f"[context {context_key}]") if context_key else (local, "[internal]")
+    label, session = Label(f"{prefix} load {IGNORE_FILE}"), options.session_for(local)
+    return Output(sources.local(local, session, f"{owner}-{IGNORE_FILE}", label, follow=[IGNORE_FILE], by_content=True))
+
+
+def main_local(options: Options, rules: tuple[str, ...]) -> sources.SourceOp:
+    return sources.local(MAIN, options.session_for(MAIN), MAIN, Label("[internal] load build context"), exclude=rules)
+
+
+def named_local(options: Options, context: NamedContext, local: str, rules: tuple[str, ...]) -> sources.SourceOp:
+    shared_key = f"context:{context.key}-{options.opts.get(f'sharedkey:localdir:{context.key}', '')}"
+    label = Label(f"[context {context.key}] load from client")
+    return sources.local(local, options.session_for(local), shared_key, label, exclude=rules)
+
+
+def is_archive(start: bytes) -> bool:
+    """Whether a download's first 1024 bytes are bzip2, gzip, xz or tar."""
+    if start.startswith((b"BZh", b"\x1f\x8b\x08", b"\xfd7zXZ\x00")):
+        return True
+    block = start[:512]
+    checksum = sum(block[:148]) + 8 * ord(" ") + sum(block[156:])
+    return len(block) == 512 and block[148:156].strip(b" \0").lstrip(b"0") == b"%o" % checksum
