@@ -1,0 +1,2 @@
+FROM ubuntu AS b
+RUN printf "World!" > /b

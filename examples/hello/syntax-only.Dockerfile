@@ -1,0 +1,1 @@
+# syntax=myorg/multi-df

@@ -1,0 +1,1 @@
+"""Results, errors and subrequest answers, in the formats that clients read."""
