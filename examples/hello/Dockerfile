@@ -1,2 +1,1 @@
 # syntax=myorg/multi-df
-# include=dockerfiles/**/*.Dockerfile

@@ -106,3 +106,17 @@ class Namespace:
 def accepts(address: tuple[str, int] | Path) -> bool:
     with socket.socket(socket.AF_UNIX if isinstance(address, Path) else socket.AF_INET) as probe:
         return probe.connect_ex(str(address) if isinstance(address, Path) else address) == 0
+
+
+def command_lines_below(pid: int) -> dict[int, str]:
+    """Every descendant of a process, with its command line."""
+    children: dict[int, list[int]] = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            children.setdefault(int(stat.read_text().rpartition(")")[2].split()[1]), []).append(int(stat.parent.name))
+    found, queue = {}, list(children.get(pid, ()))
+    for child in queue:
+        queue += children.get(child, ())
+        with suppress(OSError):
+            found[child] = Path(f"/proc/{child}/cmdline").read_text(errors="replace").replace("\0", " ")
+    return found

@@ -96,6 +96,15 @@ class Rig:
         self.down()
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def copy_images_of(self, other: "Rig") -> None:
+        """Start over, with the other rig's images instead of building them again."""
+        self.remove()
+        with locked("test-images"):
+            ignore = shutil.ignore_patterns("_uploads")
+            shutil.copytree(other.folder / "registry", self.folder / "registry", copy_function=os.link, ignore=ignore)
+        for stamp in other.folder.glob("*.stamp"):
+            shutil.copy(stamp, self.folder)
+
     def _link_programs(self) -> None:
         programs = {
             "bin/buildkitd": lambda: tools.buildkit("buildkitd", self.release),

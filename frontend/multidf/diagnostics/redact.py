@@ -3,7 +3,8 @@
 import re
 
 # A lone user name may be a token, except under ssh, where it is nearly always `git`.
-_USERINFO = re.compile(r"(?<!ssh)://([^\s/?#\"'`]+)@|(?<=ssh)://([^\s/?#\"'`:]*:[^\s/?#\"'`]*)@")
+# The `@` of an image's digest ends no credentials.
+_USERINFO = re.compile(r"""(?<!ssh)://([^\s/?#"`]+)@(?!sha\d+:)|(?<=ssh)://([^\s/?#"`:]*+:[^\s/?#"`]*)@""")
 
 
 def _mask(match: re.Match[str]) -> str:

@@ -37,8 +37,19 @@ class Loader:
             )
         if chosen == []:
             raise BuildError(_NO_FILES + ", or choose them with the build-arg MULTIDF_FILES")
+        if entry and chosen is None and not entry.parsed.includes:
+            self._check_is_for_us(entry.parsed)
         included = self._read(self._choose_included(entry.parsed)) if entry else []
         return Program(entry, included, self._read(chosen or [], renamed=True))
+
+    def _check_is_for_us(self, entry: Dockerfile) -> None:
+        """We never forward a build. So a lone file for some other frontend is refused, not built as a Dockerfile."""
+        opts = self._options.opts
+        if entry.syntax and "cmdline" not in opts:
+            name, place = entry.syntax
+            if name != opts.get("source") and not any(ours in name for ours in ("dockerfile", "multi-df", "multidf")):
+                message = f"this file is for the frontend {name}, and multi-df does not forward builds"
+                raise BuildError(f"{message}: use --frontend dockerfile.v0, or remove the line", place)
 
     def _read_entry(self, *, is_optional: bool) -> File | None:
         origins, first_error = self._origins, None
@@ -62,9 +73,8 @@ class Loader:
         if first_error and was_not_sent(first_error):
             advice = " (send the Dockerfiles with --local dockerfiles=DIR, or one with --local dockerfile=DIR)"
             raise first_error.within("failed to read dockerfile", advice)
-        raise (first_error or BuildError(f"open {origins.filename}: the input is empty")).within(
-            "failed to read dockerfile"
-        )
+        empty = BuildError("invalid nil input definition to definition op: the input that should hold it is empty")
+        raise (first_error or empty).within("failed to read dockerfile")
 
     def _choose_included(self, entry: Dockerfile) -> list[Chosen]:
         origins, own_path = self._origins, paths.rooted(self.stored[entry].path)[1:]

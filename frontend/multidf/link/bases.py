@@ -119,7 +119,8 @@ class Bases:
         else:
             name = str(_reference(fact).with_default_tag())
             op = sources.image(name, platform or self._target, Label(prefix, written))
-        return self._with_config(Output(op), fact.config, platform)
+        base = self._with_config(Output(op), fact.config, platform)
+        return base if store or not base.image else base._replace(image=base.image.undated())
 
     def _with_config(self, root: Output | None, config: bytes, platform: Platform | None) -> Base:
         image = self._config(config)

@@ -9,7 +9,7 @@ from multidf.link.duplicates import Duplicates
 from multidf.link.facts import Facts, IgnoreNeed
 from multidf.link.globalargs import GlobalArgs, predefined
 from multidf.link.names import Names
-from multidf.link.nodes import SCRATCH, Edge, Node, Step
+from multidf.link.nodes import SCRATCH, Edge, Node, Step, may_read_context
 from multidf.link.program import Program
 from multidf.lint.config import Linter
 from multidf.oci.platform import Platform
@@ -52,6 +52,9 @@ class Linked:
         self._names = Names(written, options)
         self._resolve_references(written)
         self._duplicates = Duplicates(self._names.exported(), self.arguments, self.rules_of)
+        self._twins: dict[Node, list[Node]] = {}
+        for twin, kept in self._duplicates.folded.items():
+            self._twins.setdefault(kept, []).append(twin)
         self.nodes = self._fold(written)
         order.check_cycles(self.nodes)
 
@@ -100,6 +103,11 @@ class Linked:
         return f". Candidates:{listed}{more}" if stages else ". Name a stage with FROM ... AS name"
 
     def trigger_step(self, node: Node, trigger: Instruction) -> Step:
+        for twin in self._twins.get(node, ()) if node.is_built and may_read_context(trigger) else ():
+            if self.rules_of(twin.file) != self.rules_of(node.file):
+                cause = "an ONBUILD trigger reads the context, and the files have different ignore rules"
+                message = f'duplicate stage "{node.name}" at {node.place} and {twin.place}: {cause}'
+                raise BuildError(message, node.place, twin.place)
         return self._redirect(node, self._names.step(node, trigger, is_trigger=True))
 
     def _global_args(self) -> GlobalArgs:

@@ -48,13 +48,16 @@ class Planner:
 
     def _rules_needed(self, nodes: list[Node]) -> list[Need]:
         readers = {node.file for node in nodes if any(may_read_context(step.instruction) for step in node.steps)}
-        for file in readers:
+        program = self._linked.program
+        # For one ordinary Dockerfile stock always loads them, and provenance then lists the context.
+        for file in program.files if program.files == [program.entry] else readers:
             try:
                 self._linked.rules_of(file)
             except Missing as missing:
                 return missing.needs
             except BuildError:
-                continue  # Raised, with its place, by the step that reads the context.
+                if not self._tolerant:
+                    raise
         return []
 
     def _prepare(self, node: Node, with_triggers: bool) -> None:
@@ -64,8 +67,8 @@ class Planner:
             if not node.parent and not node.base:
                 self._resolve(node)
             if with_triggers and not node.triggers_added:
-                node.triggers_added = True
                 self._add_triggers(node)
+                node.triggers_added = True
         except LookupFailed as error:
             raise error.within("", self._suggestion(node)).at(node.place) from None
         except BuildError as error:

@@ -26,9 +26,15 @@ def ranges(place: Place) -> list[pb.Range]:
 def write(into: pb.Source, places: Mapping[str, list[Place]], *, lean: bool) -> None:
     """A lean map keeps the start of each instruction's first line, and nothing else of a file."""
     first_lines: dict[Source, set[int]] = {}
+    # An input from another target may bring a file that we have too.
+    twins: dict[tuple[str, bytes], Source] = {}
+
+    def listed_as(source: Source) -> Source:
+        return twins.setdefault((source.path, source.data), source)
+
     for listed in places.values():
         for place in listed:
-            first_lines.setdefault(place.source, set()).add(place.first)
+            first_lines.setdefault(listed_as(place.source), set()).add(place.first)
     entries = {}
     for number, (source, lines) in enumerate(first_lines.items()):
         whole = not lean and len(source.data) <= _MOST_PER_ERROR
@@ -38,7 +44,7 @@ def write(into: pb.Source, places: Mapping[str, list[Place]], *, lean: bool) -> 
     for digest, listed in places.items():
         locations, carried = into.locations[digest].locations, 0
         for place in listed:
-            number, whole, size = entries[place.source]
+            number, whole, size = entries[listed_as(place.source)]
             carried += size
             if carried > _MOST_PER_ERROR and locations:
                 break

@@ -34,13 +34,13 @@ class Compiler:
     """Each method may raise `Missing`, and can then be called again: nothing is lowered until all is known."""
 
     def __init__(self, program: Program, options: Options, facts: Facts, platform: Platform | None) -> None:
-        self._program, self._options, self._facts, self._platform = program, options, facts, platform
+        self.program, self._options, self._facts, self._platform = program, options, facts, platform
         self.linter = program.linter(options.check)
         self._wants_sbom = options.sbom is not None and options.request is None
 
     @cached_property
     def linked(self) -> Linked:
-        return Linked(self._program, self._options, self._facts, self._platform, self.linter)
+        return Linked(self.program, self._options, self._facts, self._platform, self.linter)
 
     @cached_property
     def _planner(self) -> Planner:
@@ -55,7 +55,7 @@ class Compiler:
         linked = self.linked
         if self._options.target or not everything:
             return self._planner.reach([linked.target()])
-        if len(self._program.files) > 1:
+        if len(self.program.files) > 1:
             return self._planner.reach(linked.nodes)
         # For one file, stock runs only the triggers that its last stage reaches.
         self._planner.reach([linked.target()])
@@ -76,7 +76,7 @@ class Compiler:
     def _prepare_scan(self) -> None:
         if not self._wants_sbom:
             return
-        if any(SCAN_CONTEXT.encode() in file.source.data for file in self._program.files):
+        if any(SCAN_CONTEXT.encode() in file.source.data for file in self.program.files):
             self.linked.rules_of(self.linked.target().file)
         sbom.scanner(self.linked)
 

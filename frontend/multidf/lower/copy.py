@@ -9,7 +9,7 @@ from multidf.gocompat.text import quote, unsigned
 from multidf.lint import rules
 from multidf.llb import files, giturl, sources
 from multidf.llb.files import Action
-from multidf.llb.ops import Label, MergeOp
+from multidf.llb.ops import Label, MergeOp, Output
 from multidf.lower import ospaths
 from multidf.lower.stage import Files, StageState
 from multidf.oci.reference import check_digest
@@ -79,11 +79,7 @@ class _Copier:
         if command.link and not command.chmod and stage.space.linked.facts.supports("mergeop"):
             self._link(actions, label)
         else:
-            op = files.FileOp(stage.root, actions, label)
-            # An older daemon would ignore these fields, and copy something else.
-            used = {"modestring": self._common.modeStr, "includeexcludepatterns": command.excludes or command.parents}
-            op.undeclared_caps = frozenset(f"file.copy.{cap}" for cap, wanted in used.items() if wanted)
-            stage.build_on(stage.checked(op))
+            stage.build_on(self._file_op(stage.root, actions, label))
         flags = {"--parents": command.parents, f"--chown={command.chown}": command.chown}
         flags[f"--chmod={command.chmod}"] = command.chmod
         stage.record(
@@ -96,10 +92,20 @@ class _Copier:
             adds_layer=True,
         )
 
+    def _file_op(self, base: Output | None, actions: list[Action], label: Label) -> Output:
+        # An older daemon would ignore these fields, and copy something else.
+        op = files.FileOp(base, actions, label)
+        if self._command.excludes or self._command.parents:
+            op.undeclared_caps |= {"file.copy.includeexcludepatterns"}
+        if self._common.modeStr:
+            # No daemon announces file.copy.modestring. Those that announce this later one have it.
+            op.undeclared_caps |= {"file.symlink.create"}
+        return self._stage.checked(op)
+
     def _link(self, actions: list[Action], label: Label) -> None:
         stage, group, name = self._stage, os.urandom(12).hex(), printable(label.prefix + label.name)
         weak, strong = (pb.ProgressGroup(id=group, name=name, weak=weak) for weak in (True, False))
-        layer = stage.checked(files.FileOp(None, actions, label._replace(group=weak)))
+        layer = self._file_op(None, actions, label._replace(group=weak))
         if stage.root:
             layer = stage.checked(
                 MergeOp([stage.root, layer], label._replace(prefix=f"{label.prefix}LINK ", group=strong))

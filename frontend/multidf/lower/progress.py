@@ -15,8 +15,13 @@ _COUNTED = ("RUN", "COPY", "ADD", "WORKDIR")
 class Counter:
     def __init__(self, node: Node, title: str, multi_platform: bool) -> None:
         self._title, self._multi_platform, self._done = title and f"{title} ", multi_platform, 0
-        counted = sum(step.is_trigger or (node.is_built and step.instruction.kind in _COUNTED) for step in node.steps)
-        self._total = counted + (node.is_built and not node.parent and node.base_name != SCRATCH)
+        counted = sum(not step.is_trigger and step.instruction.kind in _COUNTED for step in node.steps)
+        self._total = counted + (not node.parent and node.base_name != SCRATCH) if node.is_built else 0
+        self._triggers = sum(step.is_trigger for step in node.steps)
+
+    def add_triggers(self) -> None:
+        """Stock names the FROM step before it has seen the image's triggers."""
+        self._total += self._triggers
 
     def advance(self, platform: Platform | None, env: Mapping[str, str], is_trigger: bool = False) -> str:
         if not self._total:

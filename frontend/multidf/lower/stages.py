@@ -110,6 +110,7 @@ class Lowering:
             _apply_config(stage)
         except BuildError as error:
             raise error.at(stage.node.place) from None
+        stage.counter.add_triggers()
         for step in stage.node.steps:
             stage.step, stage.is_guessing, instruction = step, False, step.instruction
             try:

@@ -54,11 +54,15 @@ class Image:
         self.args_escaped = False
         self.healthcheck: Healthcheck | None = None
 
+    def undated(self) -> "Image":
+        twin = Image.__new__(Image)
+        vars(twin).update(vars(self), created="")
+        return twin
+
     def derive(self) -> "Image":
         """The start of an image built on this one: triggers and the creation time are not passed on."""
-        child = Image(self.platform)
-        vars(child).update(vars(self))
-        child.created, child.on_build = "", []
+        child = self.undated()
+        child.on_build = []
         child.env, child.labels = self.env.copy(), self.labels.copy()
         child.ports, child.volumes = self.ports.copy(), self.volumes.copy()
         return child

@@ -78,11 +78,13 @@ class Options:
         return self.opts.get(f"local-sessionid:{local}") or self.session
 
     def shown_path(self, path: str) -> str:
-        """`dockerfiles-name:TOP=NAME` shows a top-level file or folder of the source under another name."""
+        """`dockerfiles-name:TOP=NAME` shows a top-level file or folder of the source under a URL-encoded name."""
         top, slash, rest = path.partition("/")
         if f"dockerfiles-name:{top}" not in self.opts:
             return path
-        name = self.opts[f"dockerfiles-name:{top}"]
+        from urllib.parse import unquote
+
+        name = unquote(self.opts[f"dockerfiles-name:{top}"])
         return name.removesuffix("/") + slash + rest if name else rest
 
     def skips_cache(self, stage: str) -> bool:

@@ -19,6 +19,7 @@ class Dockerfile:
         self.escape = "\\"
         self.args: list[Instruction] = []
         self.stages: list[Stage] = []
+        self.syntax: tuple[str, Place] | None = None
         self.includes: list[tuple[str, Place]] = []
         self.check: config.CheckConfig | BuildError = config.CheckConfig()
         self.findings: list[Finding] = []
@@ -42,7 +43,7 @@ def _parse_into(file: Dockerfile) -> None:
     scanner = Scanner(file.source, text)
     del text
     statements = list(scanner.statements())[::-1]
-    file.escape, file.includes = scanner.escape, scanner.includes
+    file.escape, file.syntax, file.includes = scanner.escape, scanner.syntax, scanner.includes
     file.findings, file.notices = scanner.findings, scanner.notices
     del scanner
     while statements:

@@ -37,6 +37,7 @@ class Scanner:
             self._lines.pop()
         self._number = 0
         self.escape = "\\"
+        self.syntax: tuple[str, Place] | None = None
         self.includes: list[tuple[str, Place]] = []
         self.findings: list[rules.Finding] = []
         self.notices: list[Notice] = []
@@ -82,7 +83,9 @@ class Scanner:
             if name in seen:
                 raise BuildError(f"only one {name} parser directive can be used", self._since(self._number))
             seen.add(name)
-            if name == "escape":
+            if name == "syntax":
+                self.syntax = value.partition(" ")[0], self._since(self._number)
+            elif name == "escape":
                 if value not in ("`", "\\"):
                     message = f"invalid escape token '{value}' does not match ` or \\"
                     raise BuildError(message, self._since(self._number))

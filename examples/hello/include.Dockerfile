@@ -1,0 +1,2 @@
+# syntax=myorg/multi-df
+# include=dockerfiles/**/*.Dockerfile

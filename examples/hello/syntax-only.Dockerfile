@@ -1,1 +1,0 @@
-# syntax=myorg/multi-df

@@ -1,0 +1,3 @@
+# syntax=myorg/multi-df
+# include=build/*.Dockerfile
+# include=services/*/Dockerfile

@@ -1,0 +1,7 @@
+"""`python -m multidf` is the multi-df command."""
+
+import sys
+
+from multidf.cli.main import main
+
+sys.exit(main())

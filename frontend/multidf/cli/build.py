@@ -1,0 +1,109 @@
+"""`multi-df build`: buildctl's own arguments, with `--local dockerfiles=` allowed to repeat and to name files."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from multidf.cli import files, image
+from multidf.diagnostics.errors import BuildError
+from multidf.request.contexts import IGNORE_FILE
+from multidf.request.options import Options
+
+_GLOBAL_VALUES = ("addr", "log-format", "tlsservername", "tlscacert", "tlscert", "tlskey", "tlsdir", "timeout")
+_GLOBAL_SWITCHES = ("debug", "wait")
+# A registry name that cannot exist, so nothing is pulled if the named context were ever missed.
+_SOURCE = "multi-df.invalid/frontend"
+
+
+class UsageError(Exception):
+    """The command line is wrong."""
+
+
+class Arguments:
+    """Sorts out what we translate. The rest goes to buildctl untouched."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.for_buildctl: list[str] = []
+        self.for_build: list[str] = []
+        self.dockerfiles: list[str] = []
+        self.opts: dict[str, str] = {}
+        remaining = list(reversed(words))
+        while remaining:
+            word = remaining.pop()
+            name, equals, value = word.lstrip("-").partition("=") if word.startswith("-") else ("", "", "")
+            if name not in (*_GLOBAL_VALUES, "frontend", "local", "opt"):
+                (self.for_buildctl if name in _GLOBAL_SWITCHES else self.for_build).append(word)
+            elif equals or remaining:
+                self._take(name, value if equals else remaining.pop())
+            else:
+                raise UsageError(f"{word} needs a value")
+
+    def _take(self, name: str, value: str) -> None:
+        key, _, setting = value.partition("=")
+        if name in _GLOBAL_VALUES:
+            self.for_buildctl += [
+                f"--{name}",
+                os.path.abspath(value) if name.startswith("tls") and os.path.exists(value) else value,
+            ]
+        elif name == "frontend":
+            if value not in ("dockerfile.v0", "gateway.v0"):
+                raise UsageError(f"--frontend must be dockerfile.v0 or gateway.v0, not {value}")
+        elif name == "local" and key == "dockerfiles":
+            self.dockerfiles.append(setting)
+        else:
+            self.for_build += [f"--{name}", value]
+            if name == "opt":
+                self.opts[key] = setting
+
+
+def _stage(typed: Sequence[str], opts: dict[str, str], folder: Path) -> list[str]:
+    """Copy the files into one folder, under plain names, and say how each is to be shown."""
+    selection, reader = files.selection_of(Options(opts).files), files.Reader()
+    words, seen = ["--local", f"dockerfiles={folder}", "--opt", "dockerfiles=**"], set()
+    for number, path in enumerate(typed):
+        is_folder = os.path.isdir(path)
+        name = "" if is_folder and path == "." else path
+        words += ["--opt", f"dockerfiles-name:{number:05}={quote(os.fsencode(name))}"]
+        members = [each for each in files.expand(path, selection) if os.path.abspath(each) not in seen]
+        reader.admit(members)
+        for member in members:
+            seen.add(os.path.abspath(member))
+            copy = folder / f"{number:05}" / os.path.relpath(member, path) if is_folder else folder / f"{number:05}"
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(reader.read(member))
+            if (rules := reader.read_if_present(member + IGNORE_FILE)) is not None:
+                Path(f"{copy}{IGNORE_FILE}").write_bytes(rules)
+    return words
+
+
+def run(words: Sequence[str]) -> int:
+    arguments = Arguments(words)
+    program = shutil.which("buildctl")
+    if not program:
+        raise BuildError("buildctl is not on PATH: it comes with BuildKit")
+    buildctl = [os.path.abspath(program), *arguments.for_buildctl]
+    command = [*buildctl, "build", "--frontend", "gateway.v0", *arguments.for_build]
+    with tempfile.TemporaryDirectory(prefix="multi-df-") as folder:
+        if len(arguments.dockerfiles) == 1 and os.path.isdir(arguments.dockerfiles[0]):
+            command += ["--local", f"dockerfiles={arguments.dockerfiles[0]}"]
+        elif arguments.dockerfiles:
+            command += _stage(arguments.dockerfiles, arguments.opts, Path(folder))
+        if "source" not in arguments.opts:
+            layout, digest = image.layout(buildctl)
+            command += ["--oci-layout", f"multi-df={layout}", "--opt", f"source={_SOURCE}"]
+            command += ["--opt", f"context:{_SOURCE}=oci-layout://multi-df@{digest}"]
+        return _wait_for(command)
+
+
+def _wait_for(command: list[str]) -> int:
+    """buildctl gets our signals and ends the build in good order; the copies are removed after it."""
+    with subprocess.Popen(command) as process:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda received, frame: process.send_signal(received))
+        status = process.wait()
+    return status if status >= 0 else 128 - status

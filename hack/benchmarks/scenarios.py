@@ -1,0 +1,170 @@
+"""Each scenario yields the lines of its report. A ratio is ours over stock's, in wall time."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import workloads
+from benchmarks.measure import Bench, Run, write
+from benchmarks.workloads import TARGET, Workload
+from rig.places import REPO, RigError
+from rig.rig import IMAGE
+
+STOCK = "docker/dockerfile:1"
+MB = 1_000_000
+
+
+def _buildctl(bench: Bench, source: str, local: str, folder: Path, *more: str) -> list[str]:
+    context = write(bench.folder / "context", {})
+    command = ["buildctl", "build", "--frontend=gateway.v0", f"--opt=source={source}", f"--local=context={context}"]
+    return [*command, f"--local={local}={folder}", *more]
+
+
+def _pair(bench: Bench, name: str, files: dict[str, str], *more: str) -> list[Callable[[], Run]]:
+    ours = write(bench.folder / name / "files", files)
+    stock = write(bench.folder / name / "joined", {"Dockerfile": "".join(files.values())})
+    sides = ((IMAGE, "dockerfiles", ours), (STOCK, "dockerfile", stock))
+    return [partial(bench.run, _buildctl(bench, *side, "--progress=plain", *more)) for side in sides]
+
+
+def small(bench: Bench) -> Iterator[str]:
+    folder = REPO / "examples/hello/dockerfiles"
+    files = {
+        name: (folder / name).read_text() for name in ("first.Dockerfile", "sub/second.Dockerfile", "final.Dockerfile")
+    }
+    ours, stock = _pair(bench, "small", files, f"--opt=target={TARGET}")
+    yield f"Cached rebuild, 3 files: {bench.in_turn(ours, stock, times=4)}"
+
+
+def medium(bench: Bench) -> Iterator[str]:
+    ours, stock = _pair(bench, "medium", workloads.crates(399, 2 * MB).files, f"--opt=target={TARGET}")
+    yield f"Cached rebuild, 2 MB in 400 files: {bench.in_turn(ours, stock)}"
+
+
+def lint(bench: Bench) -> Iterator[str]:
+    ours, stock = _pair(bench, "lint", workloads.crates(1799, 9 * MB).files, "--opt=requestid=frontend.lint")
+    yield f"Check, 9 MB in 1,800 files: {bench.in_turn(ours, stock)}"
+
+
+def _bake(bench: Bench, folder: Path, targets: dict[str, dict[str, object]], *names: str) -> Run:
+    write(folder, {"docker-bake.json": json.dumps({"target": targets})})
+    return bench.run(["docker", "buildx", "bake", "--progress=rawjson", "--provenance=false", *names], folder)
+
+
+def wired(bench: Bench) -> Iterator[str]:
+    files = workloads.crates(99, MB // 10, mounts=2).files
+    folder = write(bench.folder / "wired", {f"files/{name}": text for name, text in files.items()})
+    targets: dict[str, dict[str, object]] = {
+        name.removesuffix(".Dockerfile"): {
+            "dockerfile": f"files/{name}",
+            "args": {"BUILDKIT_SYNTAX": STOCK},
+            "contexts": {used: f"target:{used}" for used in re.findall(r"from=(crate-\d+)", text)},
+        }
+        for name, text in files.items()
+    }
+    linked: dict[str, object] = {
+        "target": TARGET,
+        "args": {"BUILDKIT_SYNTAX": IMAGE},
+        "contexts": {"dockerfiles": "files"},
+    }
+    ours, stock = (
+        partial(_bake, bench, folder, {TARGET: linked}, TARGET),
+        partial(_bake, bench, folder, targets, TARGET),
+    )
+    yield f"Cached bake, 100 files against 100 wired targets: {bench.in_turn(ours, stock)}"
+
+
+def sharing(bench: Bench) -> Iterator[str]:
+    names = [f"service-{number}" for number in range(4)]
+    stages = {
+        f"files/{name}.Dockerfile": f"FROM scratch AS {name}\nCOPY shared /shared\nCOPY {name} /own\n" for name in names
+    }
+    files: dict[str, str | bytes] = {
+        **stages,
+        "Dockerfile": "".join(stages.values()),
+        "unused/blob": os.urandom(5 * MB),
+    }
+    files |= {"shared/blob": os.urandom(20 * MB), **{f"{name}/blob": os.urandom(MB) for name in names}}
+    files["Linked"] = "# include=files/*\n"
+    moved: dict[str, list[int]] = {}
+
+    def bake(source: str, entry: str) -> Run:
+        # A new folder name makes the transfer a cold one.
+        folder = write(bench.folder / f"sharing-{os.urandom(6).hex()}", files)
+        arguments = {"BUILDKIT_SYNTAX": source, "MULTIDF_SHARE": "service-*"}
+        run = _bake(
+            bench, folder, {name: {"target": name, "dockerfile": entry, "args": arguments} for name in names}, *names
+        )
+        moved[source] = run.context_bytes()
+        return run
+
+    timing = bench.in_turn(partial(bake, IMAGE, "Linked"), partial(bake, STOCK, "Dockerfile"))
+    yield f"Four targets, 20 MB shared and 1 MB each, cold transfer: {timing}"
+    yield "  " + " / ".join(
+        f"{sum(moved[each]) / MB:.1f} MB in {len(moved[each])} transfer(s)" for each in (IMAGE, STOCK)
+    )
+
+
+def _build_and_rebuild(bench: Bench, name: str, workload: Workload) -> str:
+    folder, out = write(bench.folder / name, workload.files), bench.folder / f"{name}-out"
+    command = _buildctl(
+        bench, IMAGE, "dockerfiles", folder, f"--opt=target={TARGET}", f"--output=type=local,dest={out}"
+    )
+    first, again = (bench.run([*command, "--progress=rawjson"]) for _ in range(2))
+    if (out / "result").read_text() != workload.result:
+        raise RigError(f"{name} built the wrong result")
+    steps = {
+        each["digest"]: each for each in again.listed("vertexes") if each.get("completed") and "] RUN " in each["name"]
+    }
+    cached = sum(bool(each.get("cached")) for each in steps.values())
+    size = sum(map(len, workload.files.values())) / MB
+    return (
+        f"{size:.0f} MB in {len(workload.files)} file(s): right result; build {first.seconds:.0f} s, "
+        f"rebuild {again.seconds:.1f} s with {cached} of {len(steps)} RUN steps cached"
+    )
+
+
+def size(bench: Bench) -> Iterator[str]:
+    large, half = workloads.crates(999, 100 * MB), workloads.crates(499, 50 * MB, seed=1)
+    yield _build_and_rebuild(bench, "large", large)
+    yield _build_and_rebuild(bench, "one-file", half._replace(files={"Dockerfile": half.joined()}))
+    yield _build_and_rebuild(bench, "many-files", workloads.chain(10_000))
+
+    name = "crate-00998.Dockerfile"
+    write(bench.folder / "large", {name: large.files[name].replace("mkdir /out", "echo it broke && exit 7")})
+    command = _buildctl(
+        bench, IMAGE, "dockerfiles", bench.folder / "large", f"--opt=target={TARGET}", "--progress=plain"
+    )
+    log = bench.run(command, fails=True).log
+    shown = [each for each in ("it broke", f"{name}:3", "exit code: 7") if each in log]
+    yield f"A failing RUN at 100 MB shows: {', '.join(shown)}"
+
+
+def growth(bench: Bench) -> Iterator[str]:
+    """The frontend's own cost: the first RUN fails, so the daemon builds nothing."""
+    for shape, stage_size in (("100 KB per stage", 100_000), ("5 KB per stage", 5_000)):
+        footprints = []
+        for total in (10 * MB, 100 * MB):
+            workload = workloads.crates(total // stage_size - 1, total, seed=os.urandom(8).hex())
+            files = {name: text.replace("mkdir /out", "exit 1") for name, text in workload.files.items()}
+            folder = write(bench.folder / f"growth-{stage_size}-{total}", files)
+            # Both sizes take the nested route, so that like is compared with like.
+            opts = (f"--opt=target={TARGET}", "--opt=build-arg:MULTIDF_MESSAGE_BUDGET=1000000", "--progress=quiet")
+            run, footprint = bench.footprint(
+                partial(bench.run, _buildctl(bench, IMAGE, "dockerfiles", folder, *opts), fails=True)
+            )
+            if "exit code: 1" not in run.log:
+                raise RigError(run.log[-2000:])
+            footprints.append(footprint)
+        (short, little), (long, much) = footprints
+        yield (
+            f"From 10 MB to 100 MB, {shape}: time {short:.1f} s to {long:.1f} s ({long / short:.1f} times), "
+            f"peak {little:.0f} MB to {much:.0f} MB ({much / little:.1f} times)"
+        )
+
+
+USUAL = {each.__name__: each for each in (small, medium, lint, wired, sharing)}
+SLOW = {each.__name__: each for each in (size, growth)}

@@ -1,0 +1,66 @@
+"""The examples on a Docker Engine, whose built-in BuildKit is older than the rig's. Run by hack/test-engine."""
+
+import shutil
+
+import pytest
+
+from integration.support.clients import REPO, Client, Outcome
+from rig.engine import Engine
+from rig.rig import wheels
+
+HOST_NETWORK = "--network=host"
+
+
+@pytest.fixture(scope="module")
+def engine(rig):
+    engine = Engine(rig)
+    engine.start()
+    yield engine
+    engine.stop()
+
+
+@pytest.fixture
+def docker(engine, rig, tmp_path):
+    client = Client(rig, shutil.copytree(REPO / "examples", tmp_path / "examples"))
+    client.env |= engine.exports() | {"BUILDX_BAKE_ENTITLEMENTS_FS": "0"}
+
+    def run(example, *words, env=None):
+        folder = client.folder / example
+        return Outcome(client.run(*words, cwd=folder, env=env), folder / "out")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--file=include.Dockerfile"],
+        ["--build-context=dockerfiles=dockerfiles"],
+        ["--file=include.Dockerfile", "--build-arg=MULTIDF_MESSAGE_BUDGET=0"],
+    ],
+)
+def test_docker_build(docker, words):
+    built = docker("hello", "docker", "build", HOST_NETWORK, "--target=final", "--output=out", *words, ".")
+    assert built.read("c") == "Hello World!\n"
+    assert "ERROR" not in built.log
+
+
+def test_bake(docker):
+    bake = ("docker", "buildx", "bake", "--allow=network.host", "--set=*.network=host")
+    assert docker("hello", *bake).read("c") == "Hello World!\n"
+    assert len(docker("monorepo", *bake, "--progress=rawjson").succeeded().transfers()) == 1
+    assert docker("monorepo", "docker", "run", "--rm", "--network=none", "myorg/web").stdout == "web 1.4.0 is up\n"
+    docker("monorepo", *bake, "--check").succeeded()
+
+
+@pytest.mark.parametrize(
+    ("line", "cap"), [("RUN --device=a/b=c true", "exec.meta.cdi"), ("COPY --chmod=u+x . /", "file.symlink.create")]
+)
+def test_a_missing_capability_is_named(docker, tmp_path, line, cap):
+    (tmp_path / "Dockerfile").write_text(f"# syntax=myorg/multi-df\nFROM busybox\n{line}\n")
+    docker("hello", "docker", "build", HOST_NETWORK, tmp_path).failed("Dockerfile:3: ", f"lacks the capability {cap}")
+
+
+def test_the_demo_uses_the_engine(docker):
+    flags = f"{HOST_NETWORK} --build-context wheels={wheels()}"
+    assert docker("hello", REPO / "hack/demo", env={"DEMO_DOCKER_FLAGS": flags}).succeeded().stdout == "Hello World!\n"

@@ -1,0 +1,153 @@
+"""Stock, live, is the oracle: the same ops, the same config and the same image digest."""
+
+import json
+import os
+
+import pytest
+from hypothesis import HealthCheck, given, seed, settings
+
+from integration.support import differential
+from integration.support.clients import OURS, STOCK, STOCK_LABS
+from integration.support.gateway import BUILT_IN, IN_PROCESS, Gateway
+from tests.support import generator
+from tests.support.cases import CASES, CONTEXT, FINDINGS, REFUSED
+from tests.support.compare import assert_same, readable
+from tests.support.cut import cut
+
+# Comments make stock's definition large, and cost the trimmed one nothing.
+PADDING = ("#" + "x" * 999 + "\n") * 200
+TRIMMED = {"build-arg:MULTIDF_MESSAGE_BUDGET": "150000"}
+NESTED = {"build-arg:MULTIDF_MESSAGE_BUDGET": "0"}
+
+
+def converted(client, source, opts, **folders):
+    return json.loads(
+        client.ask("convertllb", source, opts, **folders).succeeded().stdout.removeprefix("result.json\n")
+    )
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(client, name):
+    text, opts, builds = CASES[name]
+    context, entry = client.tree(CONTEXT), client.tree({"Dockerfile": text})
+    stock = converted(client, STOCK, opts, context=context, dockerfile=entry)
+    assert_same(readable(stock), readable(converted(client, OURS, opts, context=context, dockerfile=entry)))
+    # convertllb gives neither the config nor other platforms than the builder's.
+    with Gateway(client.rig) as gateway:
+        asked = (opts | differential.FIXED, differential.one_file(text))
+        differential.compare_builds(gateway.solve(BUILT_IN, *asked), gateway.solve(IN_PROCESS, *asked), name)
+
+    folders, cut_opts = {"dockerfile": {"Dockerfile": text + PADDING}}, opts
+    if pieces := cut(text):
+        cut_opts = {"target": pieces[1], **opts}
+        folders = {"dockerfiles": {path: piece + PADDING for path, piece in pieces[0].items()}}
+        ours = converted(client, OURS, cut_opts, context=context, dockerfiles=pieces[0])
+        assert_same(readable(stock, lines=False), readable(ours, lines=False))
+    if builds:
+        digest = client.buildctl(STOCK, opts, output="image", context=context, dockerfile=entry).digest
+        assert client.buildctl(OURS, opts, output="image", context=context, dockerfile=entry).digest == digest
+        for route in (TRIMMED, NESTED):
+            built = client.buildctl(OURS, cut_opts | route, output="image", context=context, **folders)
+            assert built.digest == digest
+            has_ops = bool(stock["def"])
+            assert ("[internal] solve nested build" in built.steps) == (route is NESTED and has_ops)
+
+
+def test_the_lowered_budget_does_trim(rig):
+    with Gateway(rig) as gateway:
+        files = differential.one_file(f"FROM busybox\nRUN echo {'y' * 1000}\n{PADDING}")
+        whole, trimmed = (gateway.solve(OURS, opts, files).definitions[""] for opts in ({}, TRIMMED))
+    assert (whole.count(b"y" * 1000), trimmed.count(b"y" * 1000)) == (4, 1)
+
+
+def test_devices_are_those_of_the_labs_frontend(client):
+    entry = client.tree(
+        {"Dockerfile": "FROM busybox\nRUN --device=vendor.com/gpu=all --device=name=a/b=c,required true\n"}
+    )
+    stock, ours = (converted(client, each, {}, context={}, dockerfile=entry) for each in (STOCK_LABS, OURS))
+    assert_same(readable(stock), readable(ours))
+    assert "cdiDevices" in json.dumps(ours)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_refused_in_the_same_words(rig, name):
+    (text, opts, _), words = REFUSED[name]
+    with Gateway(rig) as gateway:
+        for frontend in (BUILT_IN, OURS):
+            assert words in gateway.solve(frontend, opts, differential.one_file(text)).error
+
+
+@pytest.mark.parametrize("rule", FINDINGS)
+def test_findings_are_stocks(rig, rule):
+    files = differential.one_file(FINDINGS[rule].replace(" ; ", "\n") + "\n")
+    with Gateway(rig) as gateway:
+        stock, ours = (gateway.solve(each, {"requestid": "frontend.lint"}, files) for each in (BUILT_IN, OURS))
+    assert rule in stock.metadata["result.txt"].decode()
+    assert_same(differential.comparable(stock), differential.comparable(ours))
+    assert stock.metadata["result.txt"] == ours.metadata["result.txt"]
+
+
+DESCRIBED = """\
+# BASE is the image
+ARG BASE=busybox
+ARG TAG=latest
+ARG REF=$BASE:$TAG
+# deps fetches things
+FROM --platform=$BUILDPLATFORM $REF AS deps
+RUN --mount=type=secret,id=token,required true
+RUN --mount=type=ssh true
+# final is the product
+FROM deps as final
+# MODE picks the flavour
+ARG MODE=fast
+ENV a b
+"""
+
+
+@pytest.mark.parametrize("request_id", ["targets", "outline", "lint", "subrequests.describe"])
+@pytest.mark.parametrize(
+    "text", [DESCRIBED, "FROM scratch\n", "# check=error=true\nFROM scratch as a\n", "FROM scratch\nBAD\n"]
+)
+def test_replies_are_stocks(rig, request_id, text):
+    with Gateway(rig) as gateway:
+        asked = ({"requestid": f"frontend.{request_id}"}, differential.one_file(text))
+        stock, ours = gateway.solve(STOCK, *asked), gateway.solve(OURS, *asked)
+    assert_same(differential.comparable(stock), differential.comparable(ours))
+    assert stock.metadata.get("result.txt") == ours.metadata.get("result.txt")
+    if request_id != "lint":
+        assert stock.metadata == ours.metadata
+
+
+def test_build_warnings_are_stocks(client):
+    stock, ours = (
+        client.buildctl(each, context={}, dockerfile={"Dockerfile": DESCRIBED.replace("required", "uid=1")})
+        for each in (STOCK, OURS)
+    )
+    assert len(stock.succeeded().warnings) == 2
+    keys = ("short", "detail", "url", "range", "level")
+    assert_same(*([[each[key] for key in keys] for each in built.listed("warnings")] for built in (stock, ours)))
+
+
+@pytest.mark.parametrize(
+    ("frontend", "count", "first_seed"), [(OURS, 50, 1), (IN_PROCESS, 125, 2), (IN_PROCESS, 125, 3)]
+)
+def test_generated_files(rig, frontend, count, first_seed):
+    """hack/differential runs this with more files."""
+    outcomes = {}
+
+    @seed(first_seed + int(os.environ.get("DIFFERENTIAL_SEED", "0")))
+    @settings(
+        max_examples=count * int(os.environ.get("DIFFERENTIAL_TIMES", "1")),
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(generator.builds)
+    def compare(build):
+        subrequests = ("lint", "outline", "targets") if frontend == IN_PROCESS else ()
+        outcomes[repr(build)] = differential.check(rig, frontend, *build, subrequests=subrequests)
+
+    compare()
+    kinds = list(outcomes.values())
+    print(f"\n{frontend}: {len(kinds)} different files:", {kind: kinds.count(kind) for kind in sorted(set(kinds))})
+    assert kinds.count("built and cut") > len(kinds) / 4 and "refused" in kinds

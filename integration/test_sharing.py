@@ -1,0 +1,125 @@
+"""One transfer for many bake targets."""
+
+import json
+import os
+
+import pytest
+
+from integration.support.clients import OURS, unique, write
+
+MB = 1_000_000
+NAMES = ["s0", "s1", "s2", "s3"]
+
+
+def bake(client, folder, names=NAMES, share=None, **settings):
+    arguments = {"BUILDKIT_SYNTAX": OURS, **({"MULTIDF_SHARE": share} if share else {})}
+    targets = {
+        name: {"target": name, "args": arguments, "output": [f"type=local,dest=out/{name}"], **settings}
+        | {"contexts": {"dockerfiles": "files", **settings.get("contexts", {})}}
+        for name in names
+    }
+    write(folder, {"docker-bake.json": json.dumps({"group": {"default": {"targets": names}}, "target": targets})})
+    return client.buildx("bake", "--metadata-file=metadata.json", "--provenance=false", cwd=folder)
+
+
+def services(client, shared_size=1000, own_size=1000, names=NAMES):
+    files = {
+        "shared/blob": os.urandom(shared_size),
+        "unused/blob": os.urandom(5 * own_size),
+        ".dockerignore": "**/*.log",
+    }
+    for name in names:
+        files[f"{name}/blob"], files[f"{name}/debug.log"] = os.urandom(own_size), "ignored"
+        files[f"files/{name}.Dockerfile"] = (
+            f"FROM busybox AS make-{name}\nCOPY shared /shared\nCOPY {name} /own\n"
+            f"RUN cat /shared/* /own/* | md5sum > /own/sum\nFROM scratch AS {name}\nCOPY --from=make-{name} /own /\n"
+        )
+    return client.tree(files)
+
+
+def test_targets_that_read_the_same_paths_make_one_transfer(client):
+    files = {f"files/{name}.Dockerfile": f"FROM scratch AS {name}\nCOPY blob /{name}\n" for name in NAMES}
+    built = bake(client, client.tree(files | {"blob": os.urandom(2 * MB)})).succeeded()
+    (moved,) = built.transfers()
+    assert 2 * MB <= moved < 2.1 * MB
+    assert len(built.transfers("load Dockerfiles")) == len(built.transfers("load .dockerignore")) == 1
+
+
+def test_a_build_without_a_shared_session_uses_its_own(client):
+    assert client.build({"Dockerfile": "FROM scratch\nCOPY a /\n"}, context={"a": "mine"}).read("a") == "mine"
+
+
+def test_every_local_op_takes_its_locals_session(client):
+    text = "FROM scratch\nCOPY a /\nCOPY --from=extra a /b\n"
+    opts = {"context:extra": "local:other", "local-sessionid:context": "one", "local-sessionid:other": "two"}
+    reply = client.ask("convertllb", OURS, opts, dockerfile={"Dockerfile": text}, context={}, other={}).succeeded()
+    sources = [
+        op["source"] for op in json.loads(reply.stdout.removeprefix("result.json\n"))["def"].values() if "source" in op
+    ]
+    assert {each["identifier"]: each["attrs"]["local.session"] for each in sources} == {
+        "local://context": "one",
+        "local://other": "two",
+    }
+
+
+def test_sharing_moves_each_file_once(client):
+    assert len(bake(client, services(client)).succeeded().transfers()) == 4
+    (moved,) = bake(client, services(client, 20 * MB, MB), share="s*").succeeded().transfers()
+    assert 24 * MB <= moved < 24.2 * MB
+
+
+def test_sharing_changes_no_digest_and_no_cache_key(client):
+    folder, digests = services(client), []
+    for share in (None, "s0,s1,s2,s3"):
+        built = bake(client, folder, share=share, output=["type=image"]).succeeded()
+        metadata = json.loads((folder / "metadata.json").read_text())
+        digests.append([metadata[name]["containerimage.digest"] for name in NAMES])
+    assert digests[0] == digests[1]
+    assert built.ran() == []
+    (folder / "s2/blob").write_text(unique())
+    rebuilt = bake(client, folder, share="s*")
+    assert len(rebuilt.ran()) == 3 and all("s2 " in step for step in rebuilt.ran())
+    assert rebuilt.files() == sorted(f"{name}/{file}" for name in NAMES for file in ("blob", "sum"))
+
+
+def test_named_locals_are_shared_too(client):
+    files = {f"files/{name}.Dockerfile": f"FROM scratch AS {name}\nCOPY --from=lib common {name} /\n" for name in NAMES}
+    files |= {f"lib/{name}": os.urandom(MB) for name in (*NAMES, "common", "unused")}
+    built = bake(client, client.tree(files), share="s*", contexts={"lib": "lib"})
+    assert built.files() == sorted(f"{name}/{file}" for name in NAMES for file in ("common", name))
+    (moved,) = built.transfers("[context lib] load from client")
+    assert 5 * MB <= moved < 5.1 * MB
+
+
+def test_ignored_files_reach_no_stage(client):
+    files = {f"files/{name}.Dockerfile": f"FROM scratch AS {name}\nCOPY data /\n" for name in NAMES}
+    files |= {"data/a": "", "data/b": "", "data/c": "", ".dockerignore": "data/a"}
+    files |= {"files/s0.Dockerfile.dockerignore": "data/b", "files/s1.Dockerfile.dockerignore": ""}
+    files["files/s3.Dockerfile"] += "COPY --from=s0 / /from-s0/\n"
+    built = bake(client, client.tree(files), share="*")
+    assert " ".join(built.files()) == "s0/a s0/c s1/a s1/b s1/c s2/b s2/c s3/b s3/c s3/from-s0/a s3/from-s0/c"
+
+
+def test_other_targets_are_neither_pulled_nor_blamed(client):
+    files = {
+        "ok.Dockerfile": "FROM scratch AS ok\nCOPY a /\n",
+        "broken.Dockerfile": "FROM no/such-image AS broken\nCOPY missing [ !a /\nENV X=${Y:?}\nRUN false\n",
+    }
+    built = client.build(files, "ok", args={"MULTIDF_SHARE": "ok,broken"}, context={"a": "a"})
+    assert built.files() == ["a"]
+    assert not any("such-image" in step for step in built.steps)
+    client.build(files, "ok", args={"MULTIDF_SHARE": "ok,borken"}).failed(
+        'no stage matches "borken" (did you mean broken?)'
+    )
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_twenty_targets(client, fails):
+    names = [f"s{number}" for number in range(20)]
+    folder = services(client, names=names)
+    if fails:
+        write(folder, {"files/s13.Dockerfile": "FROM busybox AS s13\nCOPY s13 /\nRUN exit 13\n"})
+        bake(client, folder, names, "s*").failed("s13.Dockerfile:3", "exit code: 13")
+    else:
+        built = bake(client, folder, names, "s*")
+        assert (len(built.files()), len(built.transfers())) == (40, 1)

@@ -1,0 +1,1 @@
+"""Helpers that need no daemon. The integration tests use them too."""

@@ -1,0 +1,65 @@
+"""Puts op graphs in a form in which two frontends' can be compared and their difference read."""
+
+import difflib
+import hashlib
+import json
+
+from google.protobuf.json_format import MessageToDict
+
+from multidf.llb.graph import digest_of
+from multidf.pb import ops_pb2 as pb
+from multidf.replies.locations import op_metadata
+
+_MASKED = ("local.session", "oci.session")
+
+
+def as_converted(serialized):
+    """A definition in the shape of a `frontend.convertllb` reply."""
+    definition = pb.Definition.FromString(serialized)
+    ops = {digest_of(data): MessageToDict(pb.Op.FromString(data)) for data in getattr(definition, "def")}
+    metadata = {digest: op_metadata(each) for digest, each in definition.metadata.items()}
+    return {"def": ops, "metadata": metadata, "source": MessageToDict(definition.Source)}
+
+
+def readable(converted, *, names=True, lines=True):
+    """The ops, inputs first, each named by its content with session ids and progress-group ids masked."""
+    ops, listed = converted["def"], {}
+    used = {each["digest"] for op in ops.values() for each in op.get("inputs", ())}
+
+    def visit(digest):
+        if digest not in listed:
+            op = json.loads(json.dumps(ops[digest]))
+            for each in op.get("inputs", ()):
+                each["digest"] = visit(each["digest"])
+            attributes = op.get("source", {}).get("attrs", {})
+            attributes |= {name: "masked" for name in _MASKED if name in attributes}
+            attributes.pop("git.knownsshhosts", None)
+            metadata = json.loads(json.dumps(converted["metadata"].get(digest, {})))
+            metadata.get("progress_group", {}).pop("id", None)
+            if not names:
+                metadata.pop("description", None)
+                metadata.get("progress_group", {}).pop("name", None)
+            locations = converted["source"].get("locations", {}).get(digest, {}).get("locations", ())
+            spans = {tuple(span["start"].get("line", 0) for span in each.get("ranges", ())) for each in locations}
+            # We also locate an image that only a mount names; stock does not.
+            spans = (
+                set()
+                if "source" in op
+                and "/" not in metadata.get("description", {}).get("llb.customname", "").partition("FROM")[0]
+                else spans
+            )
+            name = hashlib.sha256(json.dumps(op, sort_keys=True).encode()).hexdigest()[:8]
+            listed[digest] = {"id": name, "op": op, "metadata": metadata}
+            listed[digest] |= {"lines": sorted(map(list, filter(None, spans)))} if lines else {}
+        return listed[digest]["id"]
+
+    for digest in ops.keys() - used:
+        visit(digest)
+    return list(listed.values())
+
+
+def assert_same(stock, ours, what=""):
+    if stock != ours:
+        left, right = (json.dumps(each, indent=1, sort_keys=True, default=repr).splitlines() for each in (stock, ours))
+        lines = list(difflib.unified_diff(left, right, "stock", "multi-df", lineterm="", n=4))
+        raise AssertionError("\n".join([what, *lines[:80]]))

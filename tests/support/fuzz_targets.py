@@ -1,0 +1,45 @@
+"""Each takes any bytes. Only our own error may come out, and for a file it must have a place."""
+
+from contextlib import suppress
+
+from multidf.diagnostics.errors import BuildError
+from multidf.llb.definition import marshal
+from multidf.replies.failure import status_of
+from multidf.request import ignore
+from multidf.request.selection import ByPattern
+from multidf.syntax.decode import to_text
+from multidf.syntax.expand import expand, expand_words
+from multidf.syntax.template import Style
+from tests.support.literal import Compiled
+
+
+def parser(data):
+    """All the way to bytes, since what the parser lets through must not trip a later phase."""
+    try:
+        build = Compiled({"f": data}).build
+        marshal(build.root)
+        build.image.to_json()
+    except BuildError as error:
+        assert error.places, error
+        status_of(error).SerializeToString()
+
+
+def expander(data):
+    bits, (word, _, value) = data[0] if data else 0, to_text(data[1:]).partition("\0")
+    style = Style("`" if bits & 1 else "\\", *(bool(bits & 2 << n) for n in range(4)))
+    for function in (expand, expand_words):
+        with suppress(BuildError):
+            function(word, style, {"A": value, "E": ""}.get)
+
+
+def matcher(data):
+    rules, _, path = data.partition(b"\0")
+    try:
+        patterns = ignore.Patterns(ignore.read("f", rules))
+    except BuildError as error:
+        assert error.places
+        return
+    if patterns.match(name := to_text(path)) and "/" in name.strip("/"):
+        assert patterns.may_match_below(name.rpartition("/")[0])
+    with suppress(BuildError):
+        ByPattern([(line, None) for line in to_text(rules).split("\n")], "in/[a]").choose([name])
