@@ -57,7 +57,8 @@ def test_the_lowered_budget_does_trim(rig):
     with Gateway(rig) as gateway:
         files = differential.one_file(f"FROM busybox\nRUN echo {'y' * 1000}\n{PADDING}")
         whole, trimmed = (gateway.solve(OURS, opts, files).definitions[""] for opts in ({}, TRIMMED))
-    assert (whole.count(b"y" * 1000), trimmed.count(b"y" * 1000)) == (4, 1)
+    # The op, its name, its command and the source; and the op that the file came in is the source's origin.
+    assert (whole.count(b"y" * 1000), trimmed.count(b"y" * 1000)) == (5, 2)
 
 
 def test_devices_are_those_of_the_labs_frontend(client):

@@ -89,7 +89,7 @@ def test_check_names_the_file_and_line(client, monorepo, words):
     checked = client.buildx(*words, cwd=monorepo, progress="quiet")
     assert not checked.ok
     assert "JSONArgsRecommended" in checked.stdout
-    assert "services/web/Dockerfile:9\n" in checked.stdout
+    assert "services/web/Dockerfile:9: JSON" in checked.stdout
     assert ">>> CMD serve" in checked.stdout
 
 
@@ -115,7 +115,7 @@ def test_calls_see_every_file(client, monorepo):
         words = ["build", f"--call={name}", "--build-arg", "MULTIDF_DUPLICATES=local", *more, "."]
         return client.buildx(*words, cwd=monorepo).succeeded().stdout
 
-    assert all(f"is the image of the {name} service" in call("targets") for name in SERVICES[:1])
+    assert "is the image of the worker service" in call("targets")
     outline = call("outline", "--target", "web")
     assert "is what every service is built on" in outline and "1.4.0" in outline
     assert "assemble" in call("subrequests.describe")

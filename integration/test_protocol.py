@@ -23,7 +23,7 @@ def assert_compatible(ours, theirs, seen):
 
 
 @pytest.mark.parametrize(
-    "method", gateway_pb2.DESCRIPTOR.services_by_name["LLBBridge"].methods, ids=lambda each: each.name
+    "method", list(gateway_pb2.DESCRIPTOR.services_by_name["LLBBridge"].methods), ids=lambda each: each.name
 )
 def test_calls(rig, method):
     theirs = connect(rig.socket)[1].FindServiceByName(BRIDGE).methods_by_name[method.name]

@@ -87,7 +87,7 @@ def test_named_locals_are_shared_too(client):
     files |= {f"lib/{name}": os.urandom(MB) for name in (*NAMES, "common", "unused")}
     built = bake(client, client.tree(files), share="s*", contexts={"lib": "lib"})
     assert built.files() == sorted(f"{name}/{file}" for name in NAMES for file in ("common", name))
-    (moved,) = built.transfers("[context lib] load from client")
+    (moved,) = built.transfers("context lib] load from client")
     assert 5 * MB <= moved < 5.1 * MB
 
 

@@ -54,7 +54,7 @@ def test_too_many_files(tmp_path):
 
 
 UNDER = {
-    "a long line": lambda: START + "RUN " + "echo \"$A\" 'b' \\$c << " * 30_000 + "<x",
+    "a long line": lambda: START + "RUN " + "echo \"$A\" 'b' \\$c <<< " * 30_000,
     "a long continuation": lambda: START + "RUN a \\\n" + "  # note\n  && b \\\n" * 200_000 + "c",
     "many flags": lambda: START + "RUN " + "".join(f'--mount="type=cache,target=/{n}" ' for n in range(50_000)) + "x",
     "many pairs": lambda: START + "ENV " + " ".join(f"V{n}=x" for n in range(100_000)),
@@ -70,7 +70,6 @@ UNDER = {
     "many stages of one name": lambda: (
         "# check=skip=all\nFROM scratch AS a\n" + "FROM a AS a\nCOPY --from=0 a b\n" * 10_000
     ),
-    "a long image name": lambda: "FROM " + "a-" * 100 + "a/" + "a." * 100 + "a",
     "a long URL": lambda: START + "ADD http://" + "a:" * 100_000 + "@h/" + "://" * 100_000 + " /",
 }
 

@@ -242,7 +242,7 @@ REFUSED = {
     "two-directives": (case("# escape=` ; # escape=` ; FROM busybox"), "only one escape parser directive"),
     "open-heredoc": (case("FROM busybox ; RUN <<END ; x"), "unterminated heredoc"),
     "size-before-type": (case("FROM busybox ; RUN --mount=size=1,type=tmpfs,target=/t x"), "unexpected key 'size'"),
-    "required-variable": (case("FROM busybox ; ENV A=${B:?is needed}"), "B: is needed"),
+    "required-variable": (case("FROM busybox ; ENV A=${B:?needed}"), "B: needed"),
     "signal": (case("FROM busybox ; STOPSIGNAL NOPE"), "invalid signal: NOPE"),
     "chmod": (case("FROM busybox ; COPY --chmod=64a a b"), "invalid chmod parameter"),
     "copy-url": (case("FROM busybox ; COPY http://h/x b"), "source can't be a URL for COPY"),

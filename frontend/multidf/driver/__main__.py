@@ -2,8 +2,11 @@
 
 import gc
 
+from multidf.driver.startup import defer_unused_imports
+
 # Nearly all that we allocate lives until the process ends.
 gc.disable()
+defer_unused_imports()
 
 from multidf.driver.main import serve  # noqa: E402
 

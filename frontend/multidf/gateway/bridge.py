@@ -28,6 +28,9 @@ class Call(Generic[M]):
         except grpc.RpcError:
             raise self._error() from None
 
+    def was_cancelled(self) -> bool:
+        return self._future.code() != grpc.StatusCode.OK and "context canceled" in (self._future.details() or "")
+
     def _error(self) -> BuildError:
         trailers = dict(self._future.trailing_metadata() or ())
         status = wire.Status.FromString(trailers.get("grpc-status-details-bin", b""))

@@ -8,10 +8,12 @@ from multidf.diagnostics.errors import BuildError
 from multidf.gateway.bridge import TOO_LARGE, Bridge, Call, overlapped
 from multidf.llb.definition import marshal
 from multidf.llb.ops import Output
+from multidf.llb.sources import SourceOp
 from multidf.pb import gateway_pb2 as wire
 
 _RANGE = 8 * limits.MIB
 _IN_FLIGHT = 200
+_MOST_RETRIES = 5
 # Type bits of Go's fs.FileMode.
 _FOLDER, _LINK, _ANY_TYPE = 1 << 31, 1 << 27, 0x8F280000
 _ABSENT = ("no such file or directory", "not a directory", "is not a regular file", "is a directory", "too many links")
@@ -36,12 +38,25 @@ def was_not_sent(error: BuildError) -> bool:
 
 class Tree:
     def __init__(self, bridge: Bridge, root: Output) -> None:
-        self.root, self._bridge = root, bridge
-        self.definition = marshal(root)
-        self._solving = bridge.solve(self.definition)
+        self._bridge = bridge
         self._early: dict[str, Call[wire.ReadFileResponse]] = {}
         self._early_listing: Call[wire.ReadDirResponse] | None = None
-        self._solved = ""
+        self._solve(root)
+
+    def _solve(self, root: Output) -> None:
+        self.root, self.definition = root, marshal(root)
+        self._solving, self._solved = self._bridge.solve(self.definition), ""
+
+    def _await_transfer(self) -> None:
+        """The daemon sometimes reports a client's refusal as a cancellation. Asking again tells which it was."""
+        for _ in range(_MOST_RETRIES):
+            op, first = self.root.op, self._early_listing or next(iter(self._early.values()), None)
+            if not (first and first.was_cancelled() and isinstance(op, SourceOp) and op.is_local):
+                return
+            self._solve(Output(op.again()))
+            self.prefetch(*self._early)
+            if self._early_listing:
+                self.prefetch_listing()
 
     @property
     def _ref(self) -> str:
@@ -66,6 +81,7 @@ class Tree:
         return stat.size
 
     def read(self, path: str) -> bytes:
+        self._await_transfer()
         call = self._early.pop(path, None) or self._bridge.read_file(self._ref, path, 0, _RANGE)
         data = call.result().Data
         if len(data) < _RANGE:
@@ -95,6 +111,7 @@ class Tree:
 
     def list(self, enters: Callable[[str], bool], start: str = "") -> dict[str, Entry]:
         """The files and links at and below `start`. Links to folders are not followed."""
+        self._await_transfer()
         found, level = {}, [start]
         while level:
             folders, level = level, []

@@ -36,6 +36,15 @@ class SourceOp(Op):
         self.attributes |= {name: value for name, value in attributes.items() if value}
         self.caps |= {f"source.{_CAP_OF_ATTRIBUTE[name]}" for name in self.attributes if name in _CAP_OF_ATTRIBUTE}
 
+    @property
+    def is_local(self) -> bool:
+        return self.identifier.startswith("local://")
+
+    def again(self) -> "SourceOp":
+        """The same local under another digest, since the daemon remembers an op's failure."""
+        attributes = self.attributes | {"local.sharedkeyhint": self.attributes["local.sharedkeyhint"] + "-again"}
+        return SourceOp(self.identifier, attributes, self.label, ["local"])
+
     def follow_only(self, wanted: Sequence[str]) -> None:
         """Narrow a local to these paths and what they link to. No path means all of it."""
         self._set({"local.followpaths": _json_list(wanted)})

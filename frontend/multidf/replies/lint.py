@@ -34,8 +34,15 @@ def _that_fit(findings: list[Finding]) -> list[Finding]:
     return kept
 
 
-def document(program: Program, findings: list[Finding], error: BuildError | None) -> Json:
-    kept, is_one_file = _that_fit(findings), len(program.files) == 1
+def document(program: Program, findings: list[Finding], error: BuildError | None, *, for_buildx: bool = False) -> Json:
+    """buildx heads every excerpt with the entry file's name, so for it the message names any other file."""
+
+    def detail(finding: Finding) -> str:
+        is_misnamed = for_buildx and not (program.entry and finding.place.source is program.entry.source)
+        return f"{finding.place}: {_message(finding)}" if is_misnamed else _message(finding)
+
+    kept = _that_fit(findings)
+    is_one_file = program.files == [program.entry] if for_buildx else len(program.files) == 1
     if len(kept) < len(findings):
         rest = f"only the first {len(kept)} of {len(findings)} findings fit the reply; `multi-df check` lists them all"
         error = error.within("", f" ({rest})") if error else BuildError(rest)
@@ -44,7 +51,7 @@ def document(program: Program, findings: list[Finding], error: BuildError | None
     sources = Sources(program.files[0].source, [*(each.place for each in kept), *filter(None, [place])])
     warnings = [
         {"ruleName": each.rule.name, "description": each.rule.description}
-        | omit_empty({"url": each.rule.url, "detail": _message(each), "location": sources.location(each.place)})
+        | omit_empty({"url": each.rule.url, "detail": detail(each), "location": sources.location(each.place)})
         for each in kept
     ]
     reply: Json = {"warnings": warnings or None, "sources": [source_info(*each) for each in sources.data.items()]}

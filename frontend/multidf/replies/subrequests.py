@@ -53,7 +53,7 @@ def answer(
         case "frontend.targets":
             return _reply(targets.document(program), targets.text(program))
         case "frontend.lint":
-            return _lint(program, compiler, settle)
+            return _lint(program, options, compiler, settle)
         case "frontend.outline" | "frontend.convertllb":
             try:
                 return (
@@ -82,7 +82,7 @@ def _describe(requests: list[tuple[str, str, bool | None]]) -> Metadata:
     return _reply(document, table([["NAME", "VERSION", "DESCRIPTION"], *rows], 1))
 
 
-def _lint(program: Program, compiler: Compiler, settle: Settle) -> Metadata:
+def _lint(program: Program, options: Options, compiler: Compiler, settle: Settle) -> Metadata:
     error = None
     try:
         settle(lambda: compiler.check(everything=True))
@@ -90,7 +90,9 @@ def _lint(program: Program, compiler: Compiler, settle: Settle) -> Metadata:
         error = failure
     findings = compiler.linter.findings
     status = {"result.statuscode": b"1" if findings or error else b"0"}
-    return _reply(lint.document(program, findings, error), lint.text(findings)) | status
+    # buildx always names the entry file; buildctl, which prints our text, seldom does.
+    document = lint.document(program, findings, error, for_buildx="filename" in options.opts)
+    return _reply(document, lint.text(findings)) | status
 
 
 def _outline(compiler: Compiler, settle: Settle) -> Metadata:
