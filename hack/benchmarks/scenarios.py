@@ -166,5 +166,5 @@ def growth(bench: Bench) -> Iterator[str]:
         )
 
 
-USUAL = {each.__name__: each for each in (small, medium, lint, wired, sharing)}
-SLOW = {each.__name__: each for each in (size, growth)}
+USUAL = {each.__name__: each for each in (small, medium, lint, sharing)}
+SLOW = {each.__name__: each for each in (wired, size, growth)}

@@ -135,6 +135,6 @@ class Gateway:
             result = respond(bridge, options, Origins(bridge, options, inputs), bridge.ping().result())
         except BuildError as error:
             return Reply({}, {}, str(error))
-        solved = {call.result().ref: definition.SerializeToString() for call, definition in bridge.solved}
+        solved = {call.result().ref: definition for call, definition in bridge.solved}
         refs = dict(result.refs.refs) or {"": result.ref}
         return Reply(dict(result.metadata), {key: solved.get(ref.id, b"") for key, ref in refs.items()})

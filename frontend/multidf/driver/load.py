@@ -65,7 +65,7 @@ class Loader:
                     break
                 continue
             self._bytes.spend(len(data))
-            parsed = parse(origins.filename, data, origins.entry.definition.SerializeToString())
+            parsed = parse(origins.filename, data, origins.entry.definition)
             self.stored[parsed] = Stored(origins.entry, name, len(data))
             return File(parsed, origins.entry.read_if_present(origins.filename + IGNORE_FILE))
         if is_optional and origins.filename == "Dockerfile":

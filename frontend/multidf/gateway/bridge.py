@@ -9,8 +9,8 @@ import grpc
 from google.protobuf.message import Message
 
 from multidf.diagnostics.errors import BuildError
+from multidf.llb.ops import embed
 from multidf.pb import gateway_pb2 as wire
-from multidf.pb import ops_pb2 as pb
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
@@ -62,11 +62,12 @@ class Bridge:
     def inputs(self) -> Call[wire.InputsResponse]:
         return self._start("Inputs", wire.Nothing(), wire.InputsResponse)
 
-    def solve(
-        self, definition: pb.Definition, imports: Iterable[wire.CacheOptionsEntry] = ()
-    ) -> Call[wire.SolveResponse]:
+    def solve(self, definition: bytes, imports: Iterable[wire.CacheOptionsEntry] = ()) -> Call[wire.SolveResponse]:
         """Lazy: nothing is built until the reference is read or returned."""
-        return self._start("Solve", wire.SolveRequest(Definition=definition, CacheImports=imports), wire.SolveResponse)
+        # A large definition is already serialised, to be measured; it is not copied into a message again.
+        request = embed(wire.SolveRequest.DEFINITION_FIELD_NUMBER, definition)
+        request += wire.SolveRequest(CacheImports=imports).SerializeToString()
+        return Call(self._method("Solve").future(request), wire.SolveResponse)
 
     def read_file(self, ref: str, path: str, offset: int, length: int) -> Call[wire.ReadFileResponse]:
         request = wire.ReadFileRequest(Ref=ref, FilePath=path, Range=wire.FileRange(Offset=offset, Length=length))

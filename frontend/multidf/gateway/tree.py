@@ -44,7 +44,7 @@ class Tree:
         self._solve(root)
 
     def _solve(self, root: Output) -> None:
-        self.root, self.definition = root, marshal(root)
+        self.root, self.definition = root, marshal(root).SerializeToString()
         self._solving, self._solved = self._bridge.solve(self.definition), ""
 
     def _await_transfer(self) -> None:

@@ -42,9 +42,11 @@ class Names:
         return {name: [each[-1] for each in files.values()] for name, files in self._by_name.items()}
 
     def _in_other_file(self, user: Node, name: str) -> Node | None:
-        if name in (user.name, SCRATCH):
-            return None
-        return next((each[-1] for file, each in self._by_name.get(name, {}).items() if file is not user.file), None)
+        if name != user.name and name != SCRATCH:
+            for file, stages in self._by_name.get(name, {}).items():
+                if file is not user.file:
+                    return stages[-1]
+        return None
 
     def parent(self, node: Node) -> Node | None:
         """FROM is case-sensitive, and takes a later stage's name for an image."""

@@ -1,6 +1,7 @@
 """Ties op digests to lines of files."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from multidf.diagnostics import excerpts
 from multidf.diagnostics.places import Place, Source
@@ -48,7 +49,11 @@ def write(into: pb.Source, places: Mapping[str, list[Place]], *, lean: bool) -> 
             carried += size
             if carried > _MOST_PER_ERROR and locations:
                 break
-            add_range = locations.add(sourceIndex=number).ranges.add
-            for line in range(place.first, (place.last if whole else place.first) + 1):
-                span = add_range()
-                span.start.line = span.end.line = line
+            lines_shown = range(place.first, (place.last if whole else place.first) + 1)
+            locations.add(sourceIndex=number).MergeFromString(b"".join(map(_encoded_line, lines_shown)))
+
+
+@lru_cache(maxsize=4096)
+def _encoded_line(line: int) -> bytes:
+    position = pb.Position(line=line)
+    return pb.Location(ranges=[pb.Range(start=position, end=position)]).SerializeToString()

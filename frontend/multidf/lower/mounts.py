@@ -9,19 +9,15 @@ from multidf.llb.execs import Mount
 from multidf.llb.ops import Label, Output
 from multidf.lower.stage import Parameter, StageState
 from multidf.pb import ops_pb2 as pb
-from multidf.syntax.expand import is_plain
 from multidf.syntax.instructions import Run
-from multidf.syntax.mounts import MountOptions, mount_options
+from multidf.syntax.mounts import MountOptions, mount_options, plain_mount_options
 
 _SHARING = {"": pb.SHARED, "shared": pb.SHARED, "private": pb.PRIVATE, "locked": pb.LOCKED}
 
 
 def add_mounts(stage: StageState, command: Run, process: pb.ExecOp) -> list[Mount]:
     """The filesystem mounts. Secrets and ssh sockets go straight into the process."""
-    parsed = [
-        mount_options(mount.spec, None if is_plain(mount.spec, stage.style) else stage.expand)
-        for mount in command.mounts
-    ]
+    parsed = [plain_mount_options(spec, stage.style) or mount_options(spec, stage.expand) for spec, _ in command.mounts]
     mounts, sockets = [], []
     for options, edge in zip(parsed, stage.step.sources, strict=True):
         if options.type == "secret":
@@ -42,8 +38,7 @@ def _filesystem(stage: StageState, options: MountOptions, edge: Edge | None) -> 
     root = _source(stage, options, edge)
     if target == "/":
         raise BuildError('invalid mount target "/"')
-    selector = paths.rooted(options.source) if options.source else "/"
-    selector, read_only = "" if selector == "/" else selector, bool(options.read_only)
+    selector, read_only = options.selector, bool(options.read_only)
     if kind == "bind":
         return Mount(target, root, selector, read_only)
     if kind == "tmpfs":

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.suggest import hint
+from multidf.gocompat import paths
 from multidf.gocompat.text import boolean, csv_fields, quote, unsigned
 from multidf.gocompat.units import parse_size
+from multidf.syntax.expand import is_plain
 from multidf.syntax.instructions import Device, Mount
+from multidf.syntax.template import Style
 
 _FROM = re.compile(r"(?i),from=([^,]*)")
 _CHOICES = {"type": ("bind", "cache", "tmpfs", "secret", "ssh"), "sharing": ("shared", "private", "locked")}
@@ -23,6 +27,8 @@ class MountOptions:
     stage = source = target = id = sharing = ""
     env: str | None = None
     read_only: bool | None = None
+    # `source` as a path from the root; empty for the root itself.
+    selector = ""
     required = False
     size = 0
     mode: int | None = None
@@ -37,6 +43,8 @@ def _fields(spec: str, what: str) -> list[str]:
         raise error.within(f"failed to parse csv {what}") from None
 
 
+# Generated builds mount each stage the same way in all that use it.
+@lru_cache(maxsize=1 << 16)
 def read_mount(spec: str) -> Mount:
     """Only `from` is needed to link stages; the rest waits for the stage's variables."""
     if spec and '"' not in spec:
@@ -47,6 +55,12 @@ def read_mount(spec: str) -> Mount:
         if "$" in source[:-1]:
             raise BuildError("'from' doesn't support variable expansion, define alias stage instead")
     return Mount(spec, sources[-1] if sources else "")
+
+
+@lru_cache(maxsize=1 << 16)
+def plain_mount_options(spec: str, style: Style) -> MountOptions | None:
+    """None if it has anything to expand. The result is shared: do not change it."""
+    return mount_options(spec, None) if is_plain(spec, style) else None
 
 
 def mount_options(spec: str, expand: Callable[[str], str] | None) -> MountOptions:
@@ -66,6 +80,8 @@ def mount_options(spec: str, expand: Callable[[str], str] | None) -> MountOption
             _set_checked(mount, key, value, field)
     if mount.read_only is None:
         mount.read_only = mount.type not in ("cache", "tmpfs")
+    if mount.source:
+        mount.selector = paths.rooted(mount.source).rstrip("/")
     _check_combination(mount)
     return mount
 
