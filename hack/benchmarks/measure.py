@@ -45,9 +45,10 @@ class Run(NamedTuple):
 
 
 class Footprint(NamedTuple):
-    """Of the frontend's processes: their lifetimes together, and the largest resident set."""
+    """The lifetimes of the frontend and of a nested build's compile step, and the larger resident set."""
 
     seconds: float
+    nested_seconds: float
     megabytes: float
 
 
@@ -75,18 +76,18 @@ class Bench:
 
     def footprint(self, work: Callable[[], Run]) -> tuple[Run, Footprint]:
         """Sampled from /proc while the work runs, which slows it: never one of the timed pairs."""
-        lives: dict[int, tuple[float, float]] = {}
-        peaks, finished = [0], threading.Event()
+        lives: dict[str, tuple[float, float]] = {}
+        peaks, finished, start = [0], threading.Event(), time.perf_counter()
 
         def sample() -> None:
-            while not finished.wait(0.005):
+            while not finished.wait(0.005 + (time.perf_counter() - start) / 200):
                 for pid, command in command_lines_below(self.rig.daemon.pid or 0).items():
                     with suppress(OSError):
                         if _FRONTENDS.match(command):
-                            lives[pid] = (lives[pid][0] if pid in lives else time.perf_counter()), time.perf_counter()
-                            peaks.extend(
-                                map(int, re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()))
-                            )
+                            kind, now = "nested" if "recompile" in command else "frontend", time.perf_counter()
+                            lives[kind] = lives.get(kind, (now, now))[0], now
+                            status = Path(f"/proc/{pid}/status").read_text()
+                            peaks.extend(map(int, re.findall(r"VmHWM:\s*(\d+)", status)))
 
         sampler = threading.Thread(target=sample)
         sampler.start()
@@ -95,4 +96,7 @@ class Bench:
         finally:
             finished.set()
             sampler.join()
-        return run, Footprint(sum(last - first for first, last in lives.values()), max(peaks) * 1024 / 1e6)
+        frontend, nested = (
+            last - first for first, last in (lives.get(each, (0, 0)) for each in ("frontend", "nested"))
+        )
+        return run, Footprint(frontend, nested, max(peaks) * 1024 / 1e6)

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import workloads
-from benchmarks.measure import Bench, Run, write
+from benchmarks.measure import Bench, Footprint, Run, write
 from benchmarks.workloads import TARGET, Workload
 from rig.places import REPO, RigError
 from rig.rig import IMAGE
@@ -143,27 +143,28 @@ def size(bench: Bench) -> Iterator[str]:
     yield f"A failing RUN at 100 MB shows: {', '.join(shown)}"
 
 
+def _own_cost(bench: Bench, total: int, stage_size: int, *more: str) -> Footprint:
+    """In files of 100 KB. The first RUN fails, so that the daemon builds nothing."""
+    stages = list(workloads.crates(total // stage_size - 1, total, seed=os.urandom(8).hex()).files.values())
+    per_file = 100_000 // stage_size
+    texts = ("".join(stages[start : start + per_file]) for start in range(0, len(stages), per_file))
+    files = {f"{number}.Dockerfile": text.replace("mkdir /out", "exit 1") for number, text in enumerate(texts)}
+    folder = write(bench.folder / f"growth-{stage_size}-{total}", files)
+    command = _buildctl(bench, IMAGE, "dockerfiles", folder, f"--opt=target={TARGET}", "--progress=quiet", *more)
+    run, footprint = bench.footprint(partial(bench.run, command, fails=True))
+    if "exit code: 1" not in run.log:
+        raise RigError(run.log[-2000:])
+    return footprint
+
+
 def growth(bench: Bench) -> Iterator[str]:
-    """The frontend's own cost: the first RUN fails, so the daemon builds nothing."""
-    for shape, stage_size in (("100 KB per stage", 100_000), ("5 KB per stage", 5_000)):
-        footprints = []
-        for total in (10 * MB, 100 * MB):
-            workload = workloads.crates(total // stage_size - 1, total, seed=os.urandom(8).hex())
-            files = {name: text.replace("mkdir /out", "exit 1") for name, text in workload.files.items()}
-            folder = write(bench.folder / f"growth-{stage_size}-{total}", files)
-            # Both sizes take the nested route, so that like is compared with like.
-            opts = (f"--opt=target={TARGET}", "--opt=build-arg:MULTIDF_MESSAGE_BUDGET=1000000", "--progress=quiet")
-            run, footprint = bench.footprint(
-                partial(bench.run, _buildctl(bench, IMAGE, "dockerfiles", folder, *opts), fails=True)
-            )
-            if "exit code: 1" not in run.log:
-                raise RigError(run.log[-2000:])
-            footprints.append(footprint)
-        (short, little), (long, much) = footprints
-        yield (
-            f"From 10 MB to 100 MB, {shape}: time {short:.1f} s to {long:.1f} s ({long / short:.1f} times), "
-            f"peak {little:.0f} MB to {much:.0f} MB ({much / little:.1f} times)"
-        )
+    for stage_size in (100_000, 5_000):
+        # Both sizes take the nested route, so that like is compared with like.
+        nested = "--opt=build-arg:MULTIDF_MESSAGE_BUDGET=1000000"
+        little, much = (_own_cost(bench, total, stage_size, nested) for total in (10 * MB, 100 * MB))
+        yield f"From 10 MB to 100 MB, in stages of {stage_size // 1000} KB:"
+        for title, before, after in zip(("frontend, s", "nested compile, s", "peak, MB"), little, much, strict=True):
+            yield f"  {title}: {before:.1f} to {after:.1f} ({after / before:.1f} times)"
 
 
 USUAL = {each.__name__: each for each in (small, medium, lint, sharing)}
