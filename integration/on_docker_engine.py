@@ -1,5 +1,6 @@
 """The examples on a Docker Engine, whose built-in BuildKit is older than the rig's. Run by hack/test-engine."""
 
+import json
 import shutil
 
 import pytest
@@ -45,8 +46,12 @@ def test_docker_build(docker, words):
     assert "ERROR" not in built.log
 
 
-def test_bake(docker):
-    bake = ("docker", "buildx", "bake", "--allow=network.host", "--set=*.network=host")
+def test_bake(docker, tmp_path):
+    # The engine has no bridge here, and bake's --set cannot set the network.
+    for example, names in (("hello", ["default"]), ("monorepo", ["api", "mailer", "web", "worker"])):
+        override = json.dumps({"target": {name: {"network": "host"} for name in names}})
+        (tmp_path / "examples" / example / "docker-bake.override.json").write_text(override)
+    bake = ("docker", "buildx", "bake", "--allow=network.host")
     assert docker("hello", *bake).read("c") == "Hello World!\n"
     assert len(docker("monorepo", *bake, "--progress=rawjson").succeeded().transfers()) == 1
     assert docker("monorepo", "docker", "run", "--rm", "--network=none", "myorg/web").stdout == "web 1.4.0 is up\n"

@@ -1,10 +1,11 @@
 """When something around the frontend fails, the build ends, nothing is left running, and the next build works."""
 
+import os
 import signal
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -58,7 +59,12 @@ def test_interrupted(own_client, phase, fault):
             held = listener.accept()[0] if phase != "run" else None
             running = wait_until(lambda: processes(rig, "sleep 4321" if phase == "run" else "multidf.driver"))
             if fault == "stop the daemon":
-                rig.daemon.stop()
+                # Asked politely, buildkitd would wait for the build. Killed, it leaves the user's RUN behind.
+                frontends = processes(rig, "multidf.driver")
+                rig.daemon.stop(at_once=True)
+                for pid in set(running) - set(frontends):
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
             else:
                 build.send_signal(signal.SIGINT if fault == "cancel" else signal.SIGKILL)
             log = build.communicate(timeout=PATIENCE)[1]

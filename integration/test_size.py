@@ -28,7 +28,7 @@ def test_a_definition_over_the_cap_even_when_compressed(own_client):
 
 
 def test_one_large_file_that_stock_cannot_build(client):
-    workload = workloads.crates(150, 18_000_000)
+    workload = workloads.crates(150, 18_000_000, mounts=10)
     folder = client.tree({"Dockerfile": workload.joined()})
     assert client.build(folder).read("result") == workload.result
     again = client.build(folder).succeeded()

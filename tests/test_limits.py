@@ -70,6 +70,9 @@ UNDER = {
     "many stages of one name": lambda: (
         "# check=skip=all\nFROM scratch AS a\n" + "FROM a AS a\nCOPY --from=0 a b\n" * 10_000
     ),
+    "a chain that adds variables": lambda: (
+        "FROM scratch AS s0\n" + "".join(f"FROM s{n} AS s{n + 1}\nENV V{n}=x\n" for n in range(50_000))
+    ),
     "a long URL": lambda: START + "ADD http://" + "a:" * 100_000 + "@h/" + "://" * 100_000 + " /",
 }
 

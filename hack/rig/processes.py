@@ -62,8 +62,8 @@ class Service:
         self.stop()
         raise RigError(f"{self.name} did not start:\n{self.log.read_text()[-3000:]}")
 
-    def stop(self) -> None:
-        for ending in (signal.SIGTERM, signal.SIGKILL):
+    def stop(self, *, at_once: bool = False) -> None:
+        for ending in (signal.SIGKILL,) if at_once else (signal.SIGTERM, signal.SIGKILL):
             if pid := self.pid:
                 with suppress(ProcessLookupError):
                     os.kill(pid, ending)

@@ -96,7 +96,7 @@ class Fetcher:
             return Instant(reply.HTTP.LastModified.seconds)
         if "http.filename" not in attributes:
             return None
-        download = Tree(self._bridge, Output(SourceOp(need.identifier, attributes, Label(), ())))
+        download = Tree(self._bridge, Output(SourceOp(need.identifier, attributes, Label(need.log_name), ())))
         return _newest_file(download.read(attributes["http.filename"]))
 
 

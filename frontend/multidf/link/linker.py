@@ -48,6 +48,8 @@ class Linked:
         default = program.default_target()
         self._default = next((node for node in written if default and node.stage is default[1]), None)
         self.arguments = self._global_args()
+        # The epoch as image history has it.
+        self.created = ""
         self.epoch = self._resolve_epoch(written)
         self._names = Names(written, options)
         self._resolve_references(written)
@@ -136,6 +138,7 @@ class Linked:
             return None
         try:
             instant = epoch.resolve(value, nodes, self.arguments, self.options, self.facts) if value else None
+            self.created = instant.rfc3339() if instant else ""
         except BuildError as error:
             raise error.at(place) from None
         self.arguments.override(epoch.NAME, str(instant.seconds) if instant else None)

@@ -55,7 +55,7 @@ class Compiler:
         linked = self.linked
         if self._options.target or not everything:
             return self._planner.reach([linked.target()])
-        if len(self.program.files) > 1:
+        if len(self.program.files) > 1 or not self.program.default_target():
             return self._planner.reach(linked.nodes)
         # For one file, stock runs only the triggers that its last stage reaches.
         self._planner.reach([linked.target()])

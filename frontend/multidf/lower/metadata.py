@@ -36,7 +36,6 @@ def assign(stage: StageState, command: Assign) -> None:
             stage.image.labels[name] = value
         else:
             _check_not_secret(stage, name)
-            stage.set_variable(name, value)
             stage.set_image_variable(name, value)
     stage.record(instruction.kind, *(f"{name}={value}" for name, value in pairs))
 

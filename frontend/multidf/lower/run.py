@@ -70,8 +70,8 @@ def _process(stage: StageState, command: Run, words: tuple[str, ...]) -> pb.Exec
     meta = process.meta
     meta.args.extend(words)
     environment = [f"{name}={value}" for name, value in stage.env.items()]
-    # Each RUN repeats the environment, so a large one multiplies.
-    stage.space.repeated.spend(sum(map(len, environment)))
+    # Each RUN repeats the environment in its op and the ARGs in its history, so a large one multiplies.
+    stage.space.repeated.spend(sum(map(len, environment)) + 16 * len(environment) + 64 * len(stage.args))
     meta.env.extend(environment)
     meta.cwd, meta.user = stage.working_dir, stage.image.user
     if command.network != "default":

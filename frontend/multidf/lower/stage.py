@@ -58,7 +58,6 @@ class Workspace:
         self.interfaces: dict[Node, Interface] = {}
         self.growth = limits.Allowance("the growth of all expanded values", limits.TOTAL_GROWTH)
         self.repeated = limits.Allowance("the size of the compiled build", limits.DEFINITION_BYTES)
-        self.created = linked.epoch.rfc3339() if linked.epoch else ""
         # What could not be checked because a base image is not known.
         self.doubts: list[Notice] = []
         only = linked.nodes[0]
@@ -95,6 +94,19 @@ class StageState:
         # This step used a variable that only the unknown base image could define.
         self.is_guessing = False
         self._env_positions: dict[str, int] | None = None
+        # Whether the process's variables already end with the config's, in the config's order.
+        self.env_follows_config = False
+
+    def inherit(self, parent: "StageState", *, is_last_child: bool) -> None:
+        """The last child takes its parent's tables instead of copying them, so a long chain stays linear."""
+        self.base_image, self.process_platform = parent.base_image, parent.process_platform
+        self.has_workdir, self.has_unknown_base = parent.has_workdir, parent.has_unknown_base
+        self.env_follows_config, self.scan_settings = parent.env_follows_config, parent.scan_settings.copy()
+        if is_last_child:
+            self.env, self.args, self._env_positions = parent.env, parent.args, parent._env_positions
+            self.image.on_build = []
+        else:
+            self.env, self.args, self.image = parent.env.copy(), parent.args.copy(), parent.image.derive()
 
     @property
     def place(self) -> Place:
@@ -109,13 +121,16 @@ class StageState:
         """In a process a redefined name moves to the end."""
         self.env.pop(name, None)
         self.env[name] = value
+        self.env_follows_config = False
 
     def set_image_variable(self, name: str, value: str) -> None:
         """In the image config it keeps its place."""
-        entries = self.image.env
+        entries, followed = self.image.env, self.env_follows_config
+        self.set_variable(name, value)
         if self._env_positions is None:
             self._env_positions = {entries[n].partition("=")[0]: n for n in reversed(range(len(entries)))}
         position = self._env_positions.setdefault(name, len(entries)) if "=" not in name else len(entries)
+        self.env_follows_config = followed and position == len(entries) and "=" not in name
         entries[position : position + 1] = [f"{name}={value}"]
 
     def expand(self, text: str, style: Style | None = None) -> str:
@@ -151,7 +166,9 @@ class StageState:
 
     def record(self, *words: str, adds_layer: bool = False) -> None:
         image = self.image
-        image.history = History(image.history, self.space.created, words, "", "buildkit.dockerfile.v0", not adds_layer)
+        image.history = History(
+            image.history, self.space.linked.created, words, "", "buildkit.dockerfile.v0", not adds_layer
+        )
 
     def next_prefix(self, platform: Platform | None) -> str:
         return self.counter.advance(platform, self.env, self.step.is_trigger)

@@ -54,16 +54,19 @@ class Lowering:
         for node in nodes:
             if not node.base and node.parent not in self._parents:
                 continue  # Only when tolerant: it could not be planned.
-            stage = self._inherit(node, self._parents[node.parent]) if node.parent else self._start(node)
+            children[node.parent] -= 1
+            if node.parent:
+                is_last = not children[node.parent]
+                stage = self._inherit(
+                    node, self._parents.pop(node.parent) if is_last else self._parents[node.parent], is_last
+                )
+            else:
+                stage = self._start(node)
             if node.is_built or self._replaced_too:
                 self._lower(stage)
             self._space.files[node] = Files(stage.root, stage.reads)
-            # A state is kept only while a child needs it, or a long chain would hold every environment.
             if children[node]:
                 self._parents[node] = stage
-            children[node.parent] -= 1
-            if node.parent and not children[node.parent]:
-                del self._parents[node.parent]
             result = stage if node is target else result
         return result
 
@@ -95,14 +98,9 @@ class Lowering:
             base.root.op.label = base.root.op.label._replace(prefix=stage.counter.advance(base.platform, {}))
         return stage
 
-    def _inherit(self, node: Node, parent: StageState) -> StageState:
-        platform = parent.platform
-        if platform is _NO_PLATFORM and self._replaced_too:
-            platform = self._space.linked.platform
-        stage = StageState(self._space, node, Files(parent.root, parent.reads), parent.image.derive(), platform)
-        stage.env, stage.args, stage.scan_settings = parent.env.copy(), parent.args.copy(), parent.scan_settings.copy()
-        stage.base_image, stage.process_platform = parent.base_image, parent.process_platform
-        stage.has_workdir, stage.has_unknown_base = parent.has_workdir, parent.has_unknown_base
+    def _inherit(self, node: Node, parent: StageState, is_last_child: bool) -> StageState:
+        stage = StageState(self._space, node, Files(parent.root, parent.reads), parent.image, parent.platform)
+        stage.inherit(parent, is_last_child=is_last_child)
         return stage
 
     def _lower(self, stage: StageState) -> None:
@@ -130,10 +128,12 @@ class Lowering:
 def _apply_config(stage: StageState) -> None:
     """Every stage begins by setting its config's variables again, so they follow, and beat, inherited ARGs."""
     image = stage.image
+    if not stage.env_follows_config:
+        for entry in image.env:
+            name, _, value = entry.partition("=")
+            stage.set_variable(name, value)
+        stage.env_follows_config = True
     if stage.platform.os != "windows" and not any(entry.partition("=")[0] == "PATH" for entry in image.env):
-        image.env.append(f"PATH={images.DEFAULT_PATH}")
-    for entry in image.env:
-        name, _, value = entry.partition("=")
-        stage.set_variable(name, value)
+        stage.set_image_variable("PATH", images.DEFAULT_PATH)
     if image.working_dir:
         workdir.change_to(stage, image.working_dir)

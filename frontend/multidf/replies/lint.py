@@ -67,7 +67,7 @@ def text(findings: list[Finding], *, whole: bool = False) -> str:
 
     @cache
     def lines_of(source: Source) -> list[bytes]:
-        return [excerpts.clip(line, 2000) for line in source.data.split(b"\n")]
+        return [excerpts.clip(line, 2000 if len(findings) < 100 else 200) for line in source.data.split(b"\n")]
 
     blocks, room = [], _MOST_TEXT
     for finding in sorted(findings, key=lambda each: (each.place.source.path, each.place.first)):
