@@ -8,7 +8,7 @@ from integration.support import differential, images, layouts, servers
 from integration.support.clients import OURS, STOCK, unique, write
 from integration.support.gateway import BUILT_IN, Gateway, as_input
 from integration.test_differential import NESTED, converted
-from tests.support.compare import assert_same, readable
+from tests.support.compare import as_converted, assert_same, readable
 
 COPY_ALL = "FROM scratch\nWORKDIR /w\nCOPY . .\n"
 LIBRARY = {
@@ -123,6 +123,32 @@ def test_inputs(rig):
         stock, ours = (gateway.solve(each, opts, inputs) for each in (BUILT_IN, OURS))
     assert not stock.error
     differential.compare_builds(stock, ours, "inputs")
+
+
+def test_an_empty_input_in_place_of_the_dockerfile(rig):
+    with Gateway(rig) as gateway:
+        for frontend in (BUILT_IN, OURS):
+            assert "invalid nil input definition" in gateway.solve(frontend, {}, {"dockerfile": b""}).error
+
+
+def test_a_file_that_an_input_also_came_from_is_in_the_source_map_once(rig):
+    files = differential.one_file("FROM busybox AS a\nRUN a\nFROM other\nRUN b\n")
+    with Gateway(rig) as gateway:
+        first = gateway.solve(OURS, {"target": "a"}, files).definitions[""]
+        second = gateway.solve(OURS, {"context:other": "input:x"}, files | {"x": first}).definitions[""]
+    assert [info["filename"] for info in as_converted(second)["source"]["infos"]] == ["Dockerfile"]
+
+
+def test_provenance_of_one_file_lists_stocks_locals(client):
+    settings = {"output": "oci", "context": {}, "dockerfile": {"Dockerfile": "FROM busybox\n"}}
+    for source in (STOCK, OURS):
+        (provenance,) = layouts.predicates(
+            client.buildctl(source, {"attest:provenance": ""}, **settings).succeeded().out, "slsa"
+        )
+        assert provenance["buildDefinition"]["externalParameters"]["request"]["locals"] == [
+            {"name": "context"},
+            {"name": "dockerfile"},
+        ]
 
 
 def test_a_source_policy_redirects_an_image(client):

@@ -134,7 +134,7 @@ def test_build_warnings_are_stocks(client):
 )
 def test_generated_files(rig, frontend, count, first_seed):
     """hack/differential runs this with more files."""
-    outcomes = {}
+    outcomes, differences = {}, []
 
     @seed(first_seed + int(os.environ.get("DIFFERENTIAL_SEED", "0")))
     @settings(
@@ -146,9 +146,14 @@ def test_generated_files(rig, frontend, count, first_seed):
     @given(generator.builds)
     def compare(build):
         subrequests = ("lint", "outline", "targets") if frontend == IN_PROCESS else ()
-        outcomes[repr(build)] = differential.check(rig, frontend, *build, subrequests=subrequests)
+        try:
+            outcomes[repr(build)] = differential.check(rig, frontend, *build, subrequests=subrequests)
+        except AssertionError as difference:
+            # A long run should show every kind of difference, not stop at the first.
+            differences.append(str(difference))
 
     compare()
+    assert not differences, f"{len(differences)} differences:\n" + "\n=====\n".join(differences[:20])
     kinds = list(outcomes.values())
     print(f"\n{frontend}: {len(kinds)} different files:", {kind: kinds.count(kind) for kind in sorted(set(kinds))})
     assert kinds.count("built and cut") > len(kinds) / 4 and "refused" in kinds

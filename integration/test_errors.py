@@ -35,6 +35,7 @@ ERRORS = {
         ["x/b:1: ", '"1" at a:1', '"2" at c:1'],
     ),
     "merge markers": ({"x/b": "FROM scratch AS b\n<<<<<<< HEAD\nENV A=1\n=======\n"}, ["x/b:2: ", "merge conflict"]),
+    "no-break space": ({"x/b": "FROM\xa0scratch AS b\n"}, ["x/b:1: ", "no-break space"]),
     "binary": ({"x/b": b"\x7fELF\0\0\xff\n"}, ["x/b:1: ", "binary"]),
     "open heredoc": ({"x/b": "FROM scratch AS b\nCOPY <<END /x\ntext\n"}, ["x/b:2: ", "unterminated heredoc"]),
     "latin-1 command": ({"x/b": b"FROM busybox AS b\nRUN echo caf\xe9\n"}, ["x/b:2: ", "UTF-8"]),

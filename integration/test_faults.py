@@ -1,11 +1,13 @@
 """When something around the frontend fails, the build ends, nothing is left running, and the next build works."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -93,9 +95,19 @@ def test_the_registry_stops(own_client):
     client.buildctl("frontend", opts, extra=extra, dockerfiles=folder, context={}).succeeded()
 
 
-def test_the_shared_session_is_gone(client):
-    opts = {f"local-sessionid:{name}": "dropped" for name in ("context", "dockerfiles")}
-    built = client.build(
-        {"Dockerfile": "FROM scratch\nCOPY . /\n"}, opts=opts, context={"a": "", "b": "", ".dockerignore": "b\n.*"}
-    )
-    assert built.files() == ["a"]
+def test_the_shared_session_is_dropped(own_client):
+    """Another build, held while it reads, lends its session, as bake's extra one does."""
+    client, files = own_client, {"Dockerfile": "FROM scratch\nCOPY . /\n"}
+    with silent_server(client.rig) as (listener, address):
+        held = client.command(OURS, {"context:dockerfiles": f"http://{address}/files.tar"}, context={"lent": ""})
+        with subprocess.Popen(held, env=client.env, stderr=subprocess.DEVNULL) as lender, listener.accept()[0]:
+            (frontend,) = processes(client.rig, "multidf.driver")
+            session = re.search(r"BUILDKIT_SESSION_ID=(\w+)", Path(f"/proc/{frontend}/environ").read_text())[1]
+            settings = {
+                "opts": {"local-sessionid:context": session},
+                "context": {"own": "", "b": "", ".dockerignore": "b\n.*"},
+            }
+            assert client.build(files, **settings).files() == ["lent"]
+            lender.kill()
+            wait_until(lambda: is_gone(frontend))
+    assert client.build(files, **settings).files() == ["own"]

@@ -106,6 +106,15 @@ def test_syntax_lines_cause_no_forwarding(client):
     assert client.buildx(*words, cwd=client.tree(files)).files() == ["made"]
 
 
+def test_a_file_for_another_frontend_is_refused(client):
+    client.buildctl(
+        context={}, dockerfile={"Dockerfile": "# syntax=docker/dockerfile:1\n" + BASE}, output=None
+    ).succeeded()
+    client.buildctl(context={}, dockerfile={"Dockerfile": "# syntax=other\n" + BASE}).failed(
+        "Dockerfile:1: ", "frontend other"
+    )
+
+
 def test_a_dense_graph_has_each_op_once(client):
     files = {
         f"{n}.Dockerfile": f"FROM scratch AS s{n}\nCOPY <<E /{n}\n{n}\nE\n"

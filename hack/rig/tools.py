@@ -29,7 +29,28 @@ def stock_frontend(*, labs: bool, release: str = PINNED_BUILDKIT) -> Path:
 
 
 def newest_buildkit() -> str:
-    return run("go", "list", "-m", "-f", "{{.Version}}", f"{_MODULE}@latest", cwd=REPO / "hack/tools").strip()
+    """The newest release for which the module proxy has every dependency. Says which it passed over."""
+    listed = run("go", "list", "-m", "-versions", _MODULE, cwd=REPO / "hack/tools").split()
+    releases = [version for version in listed if re.fullmatch(r"v[\d.]+", version)]
+    for release in reversed(releases[releases.index(PINNED_BUILDKIT) + 1 :]):
+        try:
+            _module(release)
+        except RigError as error:
+            say(f"BuildKit {release} cannot be had: {str(error).strip().splitlines()[-1].strip()}")
+        else:
+            return release
+    raise RigError(f"no BuildKit release newer than {PINNED_BUILDKIT} can be had")
+
+
+@cache
+def _module(release: str) -> Path:
+    """A Go module whose tools are of that release."""
+    if release == PINNED_BUILDKIT:
+        return REPO / "hack/tools"
+    module = Path(shutil.copytree(REPO / "hack/tools", TOOLS / f"buildkit-{release}/module", dirs_exist_ok=True))
+    run("go", "get", f"{_MODULE}@{release}", cwd=module)
+    run("go", "mod", "tidy", cwd=module)
+    return module
 
 
 def _go_tool(name: str, package: str, release: str, tags: str = "") -> Path:
@@ -39,11 +60,7 @@ def _go_tool(name: str, package: str, release: str, tags: str = "") -> Path:
     if not shutil.which("go"):
         raise RigError(f"Go 1.26 or newer is needed to build {name}")
     say(f"building {name} {release} (minutes for the first program, then cached)")
-    module = REPO / "hack/tools"
-    if release != PINNED_BUILDKIT:
-        module = Path(shutil.copytree(module, binary.parent / "module", dirs_exist_ok=True))
-        run("go", "get", f"{_MODULE}@{release}", cwd=module)
-        run("go", "mod", "tidy", cwd=module)
+    module = _module(release)
     partial = binary.with_suffix(".partial")
     stamp = f"-s -w -X {_MODULE}/version.Version={release}"
     run("go", "build", "-tags", tags, "-ldflags", stamp, "-o", partial, package, cwd=module, env={"CGO_ENABLED": "0"})

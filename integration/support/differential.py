@@ -42,14 +42,19 @@ def comparable(reply):
     """A subrequest's reply, less what stock leaves to the order of a Go map."""
     if reply.error:
         return "an error"
-    document = json.loads(reply.metadata["result.json"])
+    # Among equally near names, stock suggests one at random.
+    settled = {
+        key: re.sub(rb"(is not declared) \(did you mean .*?\?\)", rb"\1", value)
+        for key, value in reply.metadata.items()
+    }
+    document = json.loads(settled["result.json"])
     for key in ("warnings", "args", "secrets", "ssh") if isinstance(document, dict) else ():
         if document.get(key):
             document[key].sort(key=lambda item: json.dumps(item, sort_keys=True))
     for source in document.get("sources", ()) if isinstance(document, dict) else ():
         if isinstance(source, dict):
             source.pop("definition")
-    text = sorted(reply.metadata["result.txt"].decode().splitlines())
+    text = sorted(settled["result.txt"].decode().splitlines())
     return {**reply.metadata, "result.json": document, "result.txt": text}
 
 

@@ -1,6 +1,9 @@
 """As much of a file as a message needs, with every line still at its own number."""
 
+from array import array
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import accumulate
 
 from multidf.diagnostics.places import Place, Source
 from multidf.diagnostics.redact import redact_bytes
@@ -13,11 +16,19 @@ def clip(line: bytes, width: int) -> bytes:
     return line if len(line) <= width else line[:width].decode(errors="ignore").encode() + b"..."
 
 
+@lru_cache(maxsize=4)
+def _line_starts(source: Source) -> "array[int]":
+    """Kept, as one file may draw hundreds of warnings. The last entry is past the end."""
+    return array("q", accumulate((len(line) + 1 for line in source.data.split(b"\n")), initial=0))
+
+
 def keep_lines(source: Source, numbers: Iterable[int], width: int) -> bytes:
     """The numbered lines, clipped, with blank lines in place of the rest."""
-    wanted = set(numbers)
-    lines = source.data.split(b"\n", max(wanted, default=0))[: max(wanted, default=0)]
-    return b"\n".join(clip(line, width) if number in wanted else b"" for number, line in enumerate(lines, 1))
+    starts, pieces, previous = _line_starts(source), [], 1
+    for number in sorted({number for number in numbers if 1 <= number < len(starts)}):
+        pieces += [b"\n" * (number - previous), clip(source.data[starts[number - 1] : starts[number] - 1], width)]
+        previous = number
+    return b"".join(pieces)
 
 
 def around(source: Source, places: Iterable[Place], room: int) -> bytes:

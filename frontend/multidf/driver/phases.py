@@ -55,5 +55,4 @@ def _compile(program: Program, options: Options, fetcher: Fetcher, warner: Warne
     try:
         return fetcher.settle(partial(all_of, [partial(getattr, compiler, "build") for compiler in compilers]))
     finally:
-        # As in stock, only the first platform is linted.
         warner.findings(compilers[0].linter.findings)

@@ -9,6 +9,7 @@ from multidf.link.linker import Linked
 from multidf.link.nodes import Node
 from multidf.link.plan import Planner
 from multidf.link.program import Program
+from multidf.lint.config import Linter
 from multidf.llb.ops import Output
 from multidf.lower import sbom, share
 from multidf.lower.locals import EVERYTHING, TransferKey
@@ -114,4 +115,8 @@ class Compiler:
 
 def for_each_platform(program: Program, options: Options, facts: Facts) -> list[Compiler]:
     wanted: list[Platform | None] = [*options.platforms] or [None]
-    return [Compiler(program, options, facts, platform) for platform in wanted]
+    compilers = [Compiler(program, options, facts, platform) for platform in wanted]
+    # As in stock, only the first platform is linted.
+    for compiler in compilers[1:]:
+        compiler.linter = Linter({})
+    return compilers

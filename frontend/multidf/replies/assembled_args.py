@@ -50,15 +50,16 @@ class AssembledArgs:
             ):
                 continue
             bare.add(name)
+            keyword = "ARG --" if name.startswith("--") else "ARG"
             values = [each[declaration.position].value for each in everywhere]
             yield from (f"# {name} {text}" for text in [declaration.instruction.description(name)] if text)
             if declaration.value is None or (
                 declaration.default is None and name not in self._linked.options.build_args
             ):
-                yield f"ARG {name}"
+                yield f"{keyword} {name}"
                 continue
             try:
-                yield f"ARG {name}={self._spelling(declaration.default, file, values)}"
+                yield f"{keyword} {name}={self._spelling(declaration.default, file, values)}"
             except BuildError as error:
                 raise error.at(declaration.instruction.place) from None
             for (_, head), value in zip(self._scopes, values, strict=True):

@@ -2,6 +2,7 @@
 
 import re
 
+from multidf.diagnostics import excerpts
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice, Place, Source
 from multidf.lint import config
@@ -96,6 +97,8 @@ def _explain(error: BuildError, source: Source) -> BuildError:
     if conflict and (line := data.count(b"\n", 0, conflict.start()) + 1) <= error.places[0].last:
         cause = f"unresolved merge conflict marker {conflict[1].decode()} ({error.message})"
         return BuildError(cause, Place(source, line, line))
+    if "\xa0".encode() in excerpts.keep_lines(source, [error.places[0].first], 200):
+        return error.within("", " (this line has a no-break space, U+00A0, which does not separate words)")
     return error
 
 

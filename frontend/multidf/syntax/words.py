@@ -11,6 +11,7 @@ from multidf.syntax.decode import to_bytes, to_text
 
 _GAP = re.compile(r"[\t\v\f\r ]+")
 _PLAIN_FLAGS = re.compile(r"(?:--[!#-&(-\[\]-_a-~]++(?:[ \t]++|\Z))*+")
+_LATIN_1_SPACE = "\t\n\v\f\r \x85\xa0"
 _LISTS = ("ADD", "COPY", "VOLUME")
 _COMMAND_LINES = ("RUN", "CMD", "ENTRYPOINT", "SHELL")
 
@@ -61,12 +62,12 @@ def _take_flags(text: str, escape: str) -> tuple[list[str], str]:
         if word == "--":
             break
         flags.append(word)
-    return flags, to_text(rest[position:].encode("latin-1"))
+    return flags, to_text(rest[position:].lstrip(_LATIN_1_SPACE).encode("latin-1"))
 
 
 @cache
 def _flag_patterns(escape: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    e, space = re.escape(escape), r"\t-\r \x85\xa0"
+    e, space = re.escape(escape), _LATIN_1_SPACE
     decoration = rf"""{e}.?|"(?:{e}.?|[^"{e}]++)*+"?|'(?:{e}.?|[^'{e}]++)*+'?"""
     flag = rf"""[{space}]*+(--(?:[^{space}"'{e}]++|{decoration})*+)"""
     return re.compile(flag, re.DOTALL), re.compile(decoration, re.DOTALL)
