@@ -39,6 +39,7 @@ def test_patterns_replace_the_choice(client, opt):
 
 def test_no_files(client):
     client.build({"README": ""}).failed("no Dockerfile was found")
+    assert client.build({"README": ""}, dockerfile={"Dockerfile": BASE + FINAL}).files() == ["made"]
     client.buildctl(context={}).failed("failed to read dockerfile", "--local dockerfiles=DIR")
     client.buildctl(context={}, dockerfile={}).failed("failed to read dockerfile: open Dockerfile: no such file")
 

@@ -35,7 +35,7 @@ class Loader:
             raise BuildError(
                 "files were chosen with `dockerfiles` or MULTIDF_FILES, but no `dockerfiles` source was sent"
             )
-        if chosen == []:
+        if chosen == [] and not (entry and (entry.parsed.stages or entry.parsed.includes or entry.parsed.error)):
             raise BuildError(_NO_FILES + ", or choose them with the build-arg MULTIDF_FILES")
         if entry and chosen is None and not entry.parsed.includes:
             self._check_is_for_us(entry.parsed)
