@@ -149,7 +149,7 @@ class Rig:
         if self._outdated("stand-ins", bases):
             say("pushing the stand-in images")
             self._fetch_standin_contents()
-            self.namespace.call(lambda: standins.push_all(self.release))
+            self.namespace.call(standins.push_all)
             (self.folder / "stand-ins.stamp").write_text(bases)
         sources = [REPO / "Dockerfile", REPO / "requirements.lock", *(REPO / "frontend").rglob("*.py")]
         ours = bases + _fingerprint(sources)
@@ -168,7 +168,7 @@ class Rig:
         tools.busybox()
         tools.python_prefix()
         for labs in (False, True):
-            tools.stock_frontend(labs=labs, release=self.release)
+            tools.stock_frontend(labs=labs)
 
     def _outdated(self, name: str, fingerprint: str) -> bool:
         stamp = self.folder / f"{name}.stamp"

@@ -94,7 +94,7 @@ def _python_layer() -> bytes:
     return layer.finish()
 
 
-def push_all(release: str) -> None:
+def push_all() -> None:
     for name, command in (("busybox", "sh"), ("alpine", "/bin/sh"), ("ubuntu", "/bin/sh")):
         registry.push(f"library/{name}:latest", [shell_layer(name)], {"Env": [PATH], "Cmd": [command]})
     registry.push(
@@ -104,6 +104,6 @@ def push_all(release: str) -> None:
     )
     labels = {"moby.buildkit.frontend.network.none": "true", "moby.buildkit.frontend.caps": _STOCK_CAPS}
     for tag in ("1", "1-labs"):
-        binary = tools.stock_frontend(labs=tag.endswith("labs"), release=release).read_bytes()
+        binary = tools.stock_frontend(labs=tag.endswith("labs")).read_bytes()
         config = {"Entrypoint": ["/bin/dockerfile-frontend"], "Labels": labels}
         registry.push(f"docker/dockerfile:{tag}", [Layer({"bin/dockerfile-frontend": binary}).finish()], config)

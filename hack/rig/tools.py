@@ -22,10 +22,11 @@ def buildkit(program: str, release: str = PINNED_BUILDKIT) -> Path:
     return _go_tool(program, f"{_MODULE}/cmd/{program}", release)
 
 
-def stock_frontend(*, labs: bool, release: str = PINNED_BUILDKIT) -> Path:
+def stock_frontend(*, labs: bool) -> Path:
+    """Always the pinned one, whatever the daemon: it is the frontend that we are equal to."""
     if labs:
-        return _go_tool("dockerfile-frontend-labs", _STOCK_FRONTEND, release, tags="dfrundevice")
-    return _go_tool("dockerfile-frontend", _STOCK_FRONTEND, release)
+        return _go_tool("dockerfile-frontend-labs", _STOCK_FRONTEND, PINNED_BUILDKIT, tags="dfrundevice")
+    return _go_tool("dockerfile-frontend", _STOCK_FRONTEND, PINNED_BUILDKIT)
 
 
 def newest_buildkit() -> str:

@@ -14,7 +14,7 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from integration.support.clients import unique
+from integration.support.clients import STOCK, unique
 from multidf.diagnostics.errors import BuildError
 from multidf.driver.origins import Origins
 from multidf.driver.phases import respond
@@ -24,6 +24,7 @@ from multidf.llb.definition import marshal
 from multidf.llb.ops import Label, Output
 from multidf.pb import ops_pb2 as pb
 from multidf.request.options import Options
+from rig.tools import PINNED_BUILDKIT
 
 BUILT_IN = "dockerfile.v0"
 IN_PROCESS = "our driver, outside its container"
@@ -78,6 +79,7 @@ class Gateway:
     def __init__(self, rig):
         self._plain, self._pool = connect(rig.socket)
         self._build = unique()
+        self._has_our_stock_built_in = rig.release == PINNED_BUILDKIT
         self._channel = grpc.intercept_channel(self._plain, _WithBuildId(self._build))
 
     def _call(self, channel, service, name, **fields):
@@ -112,6 +114,7 @@ class Gateway:
     def solve(self, frontend, opts, inputs):
         if frontend == IN_PROCESS:
             return self._in_process(opts, inputs)
+        frontend = STOCK if frontend == BUILT_IN and not self._has_our_stock_built_in else frontend
         definition = GetMessageClass(self._pool.FindMessageTypeByName("pb.Definition"))
         try:
             result = self.call(
