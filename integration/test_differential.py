@@ -107,7 +107,7 @@ ENV a b
 
 @pytest.mark.parametrize("request_id", ["targets", "outline", "lint", "subrequests.describe"])
 @pytest.mark.parametrize(
-    "text", [DESCRIBED, "FROM scratch\n", "# check=error=true\nFROM scratch as a\n", "FROM scratch\nBAD\n"]
+    "text", [DESCRIBED, "FROM scratch\n", "# check=error=true\nFROM scratch as a\n", "FROM scratch\nNONSENSE\n"]
 )
 def test_replies_are_stocks(rig, request_id, text):
     with Gateway(rig) as gateway:

@@ -73,6 +73,9 @@ def check(rig, frontend, text, opts, *, subrequests=()):
                 continue  # Stock 1.26 crashes when it lists the targets of a file with a `# check=` comment.
             asked = {**opts, "requestid": f"frontend.{request}"}
             left, right = (comparable(gateway.solve(each, asked, one_file(text))) for each in (BUILT_IN, frontend))
+            # Of two stages that declare one ARG, stock's outline shows either.
+            for _ in range(60 if request == "outline" else 0):
+                left = left if left == right else comparable(gateway.solve(BUILT_IN, asked, one_file(text)))
             if request != "lint" or not any("buildError" in each["result.json"] for each in (left, right)):
                 assert_same(left, right, f"{request} {what}")
         if not (pieces := cut(text)):
