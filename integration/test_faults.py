@@ -97,7 +97,7 @@ def test_the_registry_stops(own_client):
 
 def test_the_shared_session_is_dropped(own_client):
     """Another build, held while it reads, lends its session, as bake's extra one does."""
-    client, files = own_client, {"Dockerfile": "FROM scratch\nCOPY . /\n"}
+    client, files = own_client, {"Dockerfile": "FROM scratch\nARG FILE\nCOPY $FILE /\n"}
     with silent_server(client.rig) as (listener, address):
         held = client.command(OURS, {"context:dockerfiles": f"http://{address}/files.tar"}, context={"lent": ""})
         with subprocess.Popen(held, env=client.env, stderr=subprocess.DEVNULL) as lender, listener.accept()[0]:
@@ -105,9 +105,9 @@ def test_the_shared_session_is_dropped(own_client):
             session = re.search(r"BUILDKIT_SESSION_ID=(\w+)", Path(f"/proc/{frontend}/environ").read_text())[1]
             settings = {
                 "opts": {"local-sessionid:context": session},
-                "context": {"own": "", "b": "", ".dockerignore": "b\n.*"},
+                "context": {"own": ""},
             }
-            assert client.build(files, **settings).files() == ["lent"]
+            assert client.build(files, args={"FILE": "lent"}, **settings).files() == ["lent"]
             lender.kill()
             wait_until(lambda: is_gone(frontend))
-    assert client.build(files, **settings).files() == ["own"]
+    assert client.build(files, args={"FILE": "own"}, **settings).files() == ["own"]

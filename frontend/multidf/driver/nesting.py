@@ -25,7 +25,8 @@ from multidf.syntax.parser import Dockerfile
 
 PROVENANCE_NOTICE = (
     "this build is too large for one BuildKit message, so it runs as a nested build. Its provenance lists the "
-    "materials, but not the steps or their source lines, and is marked as incomplete"
+    "materials, but not the steps or their source lines, and is marked as incomplete. BuildKit v0.33.1 and later "
+    "refuse a nested definition of more than 16 MiB"
 )
 _OWN_IMAGE = "/run/config/buildkit/metadata/frontend.bin"
 

@@ -1,5 +1,6 @@
 """Ops that bring in a filesystem: images, client folders, git and HTTP."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 
 from multidf.gocompat import jsonfmt, paths, urls
@@ -41,8 +42,9 @@ class SourceOp(Op):
         return self.identifier.startswith("local://")
 
     def again(self) -> "SourceOp":
-        """The same local under another digest, since the daemon remembers an op's failure."""
-        attributes = self.attributes | {"local.sharedkeyhint": self.attributes["local.sharedkeyhint"] + "-again"}
+        """The same files under another cache key, since the daemon gives ops with one key one outcome."""
+        excluded = json.loads(self.attributes.get("local.excludepatterns", "[]"))
+        attributes = self.attributes | {"local.excludepatterns": _json_list([*excluded, "no such file, to ask again"])}
         return SourceOp(self.identifier, attributes, self.label, ["local"])
 
     def follow_only(self, wanted: Sequence[str]) -> None:
