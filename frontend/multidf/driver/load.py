@@ -6,7 +6,7 @@ from multidf.driver.choose import Chosen, Stored, choose
 from multidf.driver.fetch import Fetcher
 from multidf.driver.origins import Origins
 from multidf.gateway.bridge import Bridge
-from multidf.gateway.tree import Tree, is_absent, was_not_sent
+from multidf.gateway.tree import Tree, is_absent
 from multidf.gocompat import paths
 from multidf.link.bases import Bases
 from multidf.link.program import File, Program
@@ -52,16 +52,17 @@ class Loader:
                 raise BuildError(f"{message}: use --frontend dockerfile.v0, or remove the line", place)
 
     def _read_entry(self, *, is_optional: bool) -> File | None:
-        origins, first_error = self._origins, None
+        origins, first_error, is_unsent = self._origins, None, False
         for name in origins.entry_names() if origins.entry else ():
             assert origins.entry
             try:
                 data = origins.entry.read(name)
             except BuildError as error:
-                if not is_absent(error) and not was_not_sent(error):
+                is_unsent = bool(origins.entry_folder and origins.entry_folder.was_not_sent(error))
+                if not is_absent(error) and not is_unsent:
                     raise error.within("failed to read dockerfile") from None
                 first_error = first_error or error
-                if was_not_sent(error):
+                if is_unsent:
                     break
                 continue
             self._bytes.spend(len(data))
@@ -70,7 +71,7 @@ class Loader:
             return File(parsed, origins.entry.read_if_present(origins.filename + IGNORE_FILE))
         if is_optional and origins.filename == "Dockerfile":
             return None
-        if first_error and was_not_sent(first_error):
+        if first_error and is_unsent:
             advice = " (send the Dockerfiles with --local dockerfiles=DIR, or one with --local dockerfile=DIR)"
             raise first_error.within("failed to read dockerfile", advice)
         empty = BuildError("invalid nil input definition to definition op: the input that should hold it is empty")
@@ -93,7 +94,7 @@ class Loader:
             try:
                 return choose(origins.chosen, origins.folder, origins.selection)
             except BuildError as error:
-                if was_not_sent(error) and not origins.folder.is_certain:
+                if origins.folder.was_not_sent(error) and not origins.folder.is_certain:
                     return None
                 raise
         context, platform = origins.context, next(iter(self._options.platforms), None)

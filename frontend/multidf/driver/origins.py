@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from multidf.diagnostics.errors import BuildError
 from multidf.gateway.bridge import Bridge
-from multidf.gateway.tree import Tree
+from multidf.gateway.tree import Tree, was_not_sent
 from multidf.gocompat import paths
 from multidf.llb import imported, sources
 from multidf.llb.ops import Label, Output
@@ -24,6 +24,10 @@ class LocalFolder:
     def __init__(self, bridge: Bridge, options: Options, name: str, *, is_certain: bool) -> None:
         self._bridge, self._name, self._session = bridge, name, options.session_for(name)
         self.is_certain = is_certain
+
+    def was_not_sent(self, error: BuildError) -> bool:
+        """If we only guessed that it was sent, a cancellation that survives the retries is a refusal too."""
+        return was_not_sent(error) or (not self.is_certain and "context canceled" in error.message)
 
     def open(
         self,
