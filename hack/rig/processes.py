@@ -54,7 +54,7 @@ class Service:
                 start_new_session=True,
             )
         self._record.write_text(_identity(process.pid) or "")
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 300
         while process.poll() is None and time.monotonic() < deadline:
             if ready():
                 return

@@ -136,8 +136,15 @@ class Rig:
             *(self.folder / "bin/buildkitd", "--config", config, "--root", self.folder / "buildkit"),
             *("--addr", f"unix://{self.socket}", "--otel-socket-path", self.folder / "otel.sock"),
             env=self.exports(),
-            ready=lambda: accepts(self.socket),
+            ready=self._daemon_answers,
         )
+
+    def _daemon_answers(self) -> bool:
+        """With a large cache, it listens long before it answers."""
+        try:
+            return accepts(self.socket) and bool(run("buildctl", "debug", "workers", env=self.exports()))
+        except RigError:
+            return False
 
     def _create_builder(self) -> None:
         if not (self.folder / "docker/buildx/instances" / _BUILDER).exists():
