@@ -122,7 +122,7 @@ def _build_and_rebuild(bench: Bench, name: str, workload: Workload) -> str:
     cached = sum(bool(each.get("cached")) for each in steps.values())
     size = sum(map(len, workload.files.values())) / MB
     return (
-        f"{size:.0f} MB in {len(workload.files)} file(s): right result; build {first.seconds:.0f} s, "
+        f"{size:.1f} MB in {len(workload.files)} file(s): right result; build {first.seconds:.0f} s, "
         f"rebuild {again.seconds:.1f} s with {cached} of {len(steps)} RUN steps cached"
     )
 
