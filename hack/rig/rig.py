@@ -54,7 +54,7 @@ def wheels() -> Path:
 class Rig:
     def __init__(self, name: str = "main", release: str = "", worker_config: str = "") -> None:
         self.release = release or os.environ.get("MULTIDF_RIG_BUILDKIT") or tools.PINNED_BUILDKIT
-        self.folder = STATE / (name if self.release == tools.PINNED_BUILDKIT else f"{name}-{self.release}")
+        self.folder = STATE / f"{name}-{self.release}"
         self.socket = self.folder / "buildkitd.sock"
         self.namespace = Namespace(self.folder)
         self.registry = Service(self.folder, "registry")
@@ -113,6 +113,7 @@ class Rig:
             "bin/docker": tools.docker,
             "bin/docker-registry": tools.registry,
             "docker/cli-plugins/docker-buildx": tools.buildx,
+            "docker/cli-plugins/docker-compose": tools.compose,
         }
         for name, find in programs.items():
             link = self.folder / name
@@ -155,8 +156,11 @@ class Rig:
         bases = _fingerprint([REPO / "hack/rig/standins.py", REPO / "hack/rig/registry.py"])
         if self._outdated("stand-ins", bases):
             say("pushing the stand-in images")
-            self._fetch_standin_contents()
-            self.namespace.call(standins.push_all)
+            # No package registry can be reached from inside the namespace.
+            tools.busybox()
+            tools.python_prefix()
+            frontends = standins.stock_frontends(self.release)
+            self.namespace.call(lambda: standins.push_all(frontends))
             (self.folder / "stand-ins.stamp").write_text(bases)
         sources = [REPO / "Dockerfile", REPO / "requirements.lock", *(REPO / "frontend").rglob("*.py")]
         ours = bases + _fingerprint(sources)
@@ -169,13 +173,6 @@ class Rig:
                 env=self.exports(),
             )
             (self.folder / "frontend.stamp").write_text(ours)
-
-    def _fetch_standin_contents(self) -> None:
-        # No package registry can be reached from inside the namespace.
-        tools.busybox()
-        tools.python_prefix()
-        for labs in (False, True):
-            tools.stock_frontend(labs=labs)
 
     def _outdated(self, name: str, fingerprint: str) -> bool:
         stamp = self.folder / f"{name}.stamp"

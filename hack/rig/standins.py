@@ -16,6 +16,7 @@ PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _STOCK_CAPS = ",".join(
     f"moby.buildkit.frontend.{cap}" for cap in ("inputs", "subrequests", "contexts", "gitquerystring")
 )
+_NEWER_CAPS = ",moby.buildkit.frontend.contexts.zstd"
 _UNUSED_IN_PYTHON = re.compile(r"__pycache__|/(test|idlelib|tkinter|config-[^/]*)(/|$)")
 _C_LIBRARY = ("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1")
 
@@ -94,7 +95,17 @@ def _python_layer() -> bytes:
     return layer.finish()
 
 
-def push_all() -> None:
+def stock_frontends(release: str) -> dict[str, Path]:
+    """The program behind each tag of docker/dockerfile."""
+    oracle = tools.oracle_for(release)
+    return {
+        "1": tools.stock_frontend(oracle),
+        "1-labs": tools.stock_frontend(oracle, labs=True),
+        "1.26": tools.stock_frontend(tools.OLD_BUILDKIT),
+    }
+
+
+def push_all(frontends: Mapping[str, Path]) -> None:
     for name, command in (("busybox", "sh"), ("alpine", "/bin/sh"), ("ubuntu", "/bin/sh")):
         registry.push(f"library/{name}:latest", [shell_layer(name)], {"Env": [PATH], "Cmd": [command]})
     registry.push(
@@ -102,8 +113,9 @@ def push_all() -> None:
         [shell_layer("debian"), _python_layer()],
         {"Env": [PATH], "Cmd": ["python3"]},
     )
-    labels = {"moby.buildkit.frontend.network.none": "true", "moby.buildkit.frontend.caps": _STOCK_CAPS}
-    for tag in ("1", "1-labs"):
-        binary = tools.stock_frontend(labs=tag.endswith("labs")).read_bytes()
+    for tag, program in frontends.items():
+        caps = _STOCK_CAPS if tag == "1.26" else _STOCK_CAPS + _NEWER_CAPS
+        labels = {"moby.buildkit.frontend.network.none": "true", "moby.buildkit.frontend.caps": caps}
         config = {"Entrypoint": ["/bin/dockerfile-frontend"], "Labels": labels}
-        registry.push(f"docker/dockerfile:{tag}", [Layer({"bin/dockerfile-frontend": binary}).finish()], config)
+        layer = Layer({"bin/dockerfile-frontend": program.read_bytes()})
+        registry.push(f"docker/dockerfile:{tag}", [layer.finish()], config)

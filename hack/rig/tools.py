@@ -8,7 +8,9 @@ from pathlib import Path
 
 from rig.places import REPO, TOOLS, RigError, run, say
 
-PINNED_BUILDKIT = "v0.32.2"
+PINNED_BUILDKIT = "v0.35.1"
+# The last daemon without a cap on nested definitions. Its frontend is 1.26, which MULTIDF_STOCK can ask for.
+OLD_BUILDKIT = "v0.32.2"
 PYTHON_VERSION = "3.13"
 _MODULE = "github.com/moby/buildkit"
 _STOCK_FRONTEND = f"{_MODULE}/frontend/dockerfile/cmd/dockerfile-frontend"
@@ -22,11 +24,15 @@ def buildkit(program: str, release: str = PINNED_BUILDKIT) -> Path:
     return _go_tool(program, f"{_MODULE}/cmd/{program}", release)
 
 
-def stock_frontend(*, labs: bool) -> Path:
-    """Always the pinned one, whatever the daemon: it is the frontend that we are equal to."""
+def stock_frontend(release: str, *, labs: bool = False) -> Path:
     if labs:
-        return _go_tool("dockerfile-frontend-labs", _STOCK_FRONTEND, PINNED_BUILDKIT, tags="dfrundevice")
-    return _go_tool("dockerfile-frontend", _STOCK_FRONTEND, PINNED_BUILDKIT)
+        return _go_tool("dockerfile-frontend-labs", _STOCK_FRONTEND, release, tags="dfunset,dfreset")
+    return _go_tool("dockerfile-frontend", _STOCK_FRONTEND, release)
+
+
+def oracle_for(release: str) -> str:
+    """The release whose frontend we must equal on this daemon: its own, unless that is older than ours."""
+    return max(release, PINNED_BUILDKIT, key=lambda version: [int(part) for part in version[1:].split(".")])
 
 
 def newest_buildkit() -> str:
@@ -40,7 +46,7 @@ def newest_buildkit() -> str:
             say(f"BuildKit {release} cannot be had: {str(error).strip().splitlines()[-1].strip()}")
         else:
             return release
-    raise RigError(f"no BuildKit release newer than {PINNED_BUILDKIT} can be had")
+    return PINNED_BUILDKIT
 
 
 @cache
@@ -48,8 +54,11 @@ def _module(release: str) -> Path:
     """A Go module whose tools are of that release."""
     if release == PINNED_BUILDKIT:
         return REPO / "hack/tools"
-    module = Path(shutil.copytree(REPO / "hack/tools", TOOLS / f"buildkit-{release}/module", dirs_exist_ok=True))
-    run("go", "get", f"{_MODULE}@{release}", cwd=module)
+    module = TOOLS / f"buildkit-{release}/module"
+    module.mkdir(parents=True, exist_ok=True)
+    # Starting without requirements gives each dependency the version that this release was made with.
+    header = (REPO / "hack/tools/go.mod").read_text().partition("require (")[0]
+    (module / "go.mod").write_text(f"{header}require {_MODULE} {release}\n")
     run("go", "mod", "tidy", cwd=module)
     return module
 
@@ -78,6 +87,10 @@ def docker() -> Path:
 
 def buildx() -> Path:
     return _on_path("docker-buildx", (0, 30), "version") or _conda("buildx", "docker-buildx") / "bin/docker-buildx"
+
+
+def compose() -> Path:
+    return _conda("compose", "docker-compose") / "bin/docker-compose"
 
 
 def registry() -> Path:
