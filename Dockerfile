@@ -42,5 +42,5 @@ COPY --from=dependencies /out /
 COPY --from=package /out /
 ENV PYTHONPATH=/opt/multi-df
 LABEL moby.buildkit.frontend.network.none="true" \
-      moby.buildkit.frontend.caps="moby.buildkit.frontend.inputs,moby.buildkit.frontend.subrequests,moby.buildkit.frontend.contexts,moby.buildkit.frontend.gitquerystring"
+      moby.buildkit.frontend.caps="moby.buildkit.frontend.inputs,moby.buildkit.frontend.subrequests,moby.buildkit.frontend.contexts,moby.buildkit.frontend.gitquerystring,moby.buildkit.frontend.contexts.zstd"
 ENTRYPOINT ["/usr/local/bin/python3", "-S", "-P", "-X", "utf8", "-m", "multidf.driver"]

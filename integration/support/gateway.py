@@ -24,7 +24,7 @@ from multidf.llb.definition import marshal
 from multidf.llb.ops import Label, Output
 from multidf.pb import ops_pb2 as pb
 from multidf.request.options import Options
-from rig.tools import PINNED_BUILDKIT
+from rig.tools import oracle_for
 
 BUILT_IN = "dockerfile.v0"
 IN_PROCESS = "our driver, outside its container"
@@ -79,7 +79,7 @@ class Gateway:
     def __init__(self, rig):
         self._plain, self._pool = connect(rig.socket)
         self._build = unique()
-        self._has_our_stock_built_in = rig.release == PINNED_BUILDKIT
+        self._has_our_stock_built_in = rig.release == oracle_for(rig.release)
         self._channel = grpc.intercept_channel(self._plain, _WithBuildId(self._build))
 
     def _call(self, channel, service, name, **fields):

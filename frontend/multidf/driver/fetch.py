@@ -124,7 +124,7 @@ def _newest_file(archive: bytes) -> Instant | None:
     import tarfile
     import zlib
 
-    if archive.startswith(b"\x28\xb5\x2f\xfd"):
+    if contexts.is_zstd(archive):
         raise BuildError("SOURCE_DATE_EPOCH cannot be taken from a zstd archive that has no Last-Modified header")
     try:
         with tarfile.open(fileobj=io.BytesIO(archive)) as members:

@@ -104,8 +104,8 @@ class Loader:
         if not root:
             return []
         tree = Tree(self._bridge, root)
-        if contexts.is_http(context.value) and not contexts.git_context(context.value):
-            if not contexts.is_archive(tree.start_of(contexts.DOWNLOAD, 1024)):
+        if contexts.is_http(context.value) and not contexts.git_context(self._options, context.value):
+            if not contexts.is_archive(tree.start_of(contexts.DOWNLOAD, 1024), self._options):
                 return [Chosen(Stored(tree, contexts.DOWNLOAD, tree.size(contexts.DOWNLOAD)), None)]
             tree = Tree(self._bridge, files.copy_to_root(root, f"/{contexts.DOWNLOAD}", unpack=True))
         return choose(tree, None, origins.selection)

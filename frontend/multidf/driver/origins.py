@@ -89,7 +89,9 @@ class Origins:
         if not download:
             return False
         try:
-            is_archive = contexts.is_archive(Tree(self._bridge, download).start_of(contexts.DOWNLOAD, 1024))
+            is_archive = contexts.is_archive(
+                Tree(self._bridge, download).start_of(contexts.DOWNLOAD, 1024), self._options
+            )
         except BuildError as error:
             raise error.within("failed to read downloaded context") from None
         self.filename = self.filename if is_archive else contexts.DOWNLOAD

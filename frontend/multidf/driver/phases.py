@@ -25,7 +25,7 @@ def respond(bridge: Bridge, options: Options, origins: Origins, pong: wire.PongR
     loader = Loader(bridge, options, origins, fetcher)
     program = loader.load()
     warner = Warner(bridge, (stored.tree for stored in loader.stored.values()), is_one_file=len(program.files) == 1)
-    warner.notices(program.notices())
+    warner.notices(options.notices + program.notices())
 
     if options.request is not None:
         from multidf.replies.subrequests import answer
@@ -33,6 +33,7 @@ def respond(bridge: Bridge, options: Options, origins: Origins, pong: wire.PongR
         return wire.Result(metadata=answer(program, options, facts, fetcher.settle, warner.findings))
 
     builds = _compile(program, options, fetcher, warner)
+    warner.notices(list(dict.fromkeys(notice for build in builds for notice in build.notices)))
     metadata = result.metadata(builds, options.multi_platform)
     nested: list[Output] = []
 

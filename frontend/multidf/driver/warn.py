@@ -41,7 +41,7 @@ class Warner:
             return f"{rule_name}: {message} ({f'line {place.first}' if self._is_one_file else place})"
 
         self._send(
-            [_Warning(describe(rule.name, text, at), at, rule.description, rule.url) for rule, text, at, _ in findings]
+            [_Warning(describe(rule.name, text, at), at, rule.description, rule.url) for rule, text, at, *_ in findings]
         )
 
     def _send(self, warnings: list[_Warning]) -> None:

@@ -16,7 +16,7 @@ _IN_FLIGHT = 200
 _MOST_RETRIES = 5
 # Type bits of Go's fs.FileMode.
 _FOLDER, _LINK, _ANY_TYPE = 1 << 31, 1 << 27, 0x8F280000
-_ABSENT = ("no such file or directory", "not a directory", "is not a regular file", "is a directory", "too many links")
+_ABSENT = ("no such file or directory", "not a directory", "not a regular file", "is a directory", "too many links")
 _NOT_SENT = ("no access allowed to dir", "no local sources enabled", "local files without session")
 
 

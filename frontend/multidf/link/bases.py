@@ -86,7 +86,7 @@ class Bases:
         if kind in ("docker-image", "oci-layout"):
             return self._image(context, kind, rest.removeprefix("//"), platform)
         if kind in ("git", "http", "https") or kind.startswith("git@"):
-            if repository := contexts.git_context(context.value):
+            if repository := contexts.git_context(self._options, context.value):
                 return Base(repository)
             if not contexts.is_http(context.value):
                 raise BuildError(f"invalid git context {context.value}")

@@ -9,7 +9,7 @@ from multidf.diagnostics.places import Place
 from multidf.link.globalargs import GlobalArgs, Undecided
 from multidf.link.nodes import Edge, Node, may_read_context
 from multidf.oci import reference
-from multidf.syntax.instructions import Arg, Assign, Command, Copy, Instruction, Mount, Run, Value, Words
+from multidf.syntax.instructions import Arg, Assign, Command, Copy, Instruction, Mount, Run, Unset, Value, Words
 from multidf.syntax.parser import Dockerfile
 
 RulesOf = Callable[[Dockerfile], tuple[str, ...]]
@@ -102,7 +102,10 @@ class Duplicates:
             yield node.stage.opening, _Line("FROM", node.context)
             return
         base = self._target(Edge(node.parent, node.place, False)) if node.parent else _image(node.base_name)
-        yield node.stage.opening, _Line("FROM", (base, node.platform), node.problem and node.problem.message)
+        yield (
+            node.stage.opening,
+            _Line("FROM", (base, node.platform, node.stage.head.reset), node.problem and node.problem.message),
+        )
         for instruction, sources, _ in node.steps:
             command = instruction.command
             redeclared = (
@@ -145,7 +148,7 @@ def _escape_if_used(command: Command, file: Dockerfile) -> str:
         expanded = command.mounts
     elif isinstance(command, Copy):
         expanded = command._replace(heredocs=(), excludes=())
-    elif isinstance(command, Assign | Arg | Words | Value):
+    elif isinstance(command, Assign | Unset | Arg | Words | Value):
         expanded = command
     text = repr(expanded)
     return file.escape if "\\\\" in text or "`" in text else ""

@@ -14,7 +14,6 @@ from multidf.request import contexts
 from multidf.request.options import Options
 from multidf.syntax.expand import expand
 from multidf.syntax.instructions import Arg, Copy
-from multidf.syntax.template import Style
 
 NAME = "SOURCE_DATE_EPOCH"
 _ONE_ADD = f"{NAME} stage must contain exactly one remote ADD"
@@ -55,7 +54,7 @@ def _source_of_stage(node: Node, arguments: GlobalArgs, options: Options) -> Out
         def lookup(name: str) -> str | None:
             return declared[name] if name in declared else None if name == NAME else arguments.get(node.file, name)
 
-        return expand(text, Style(node.file.escape), lookup)
+        return expand(text, options.style(node.file.escape), lookup)
 
     if fill(node.stage.head.base) != SCRATCH:
         raise BuildError(f"{NAME} stage must use FROM scratch")
@@ -74,15 +73,16 @@ def _source_of_stage(node: Node, arguments: GlobalArgs, options: Options) -> Out
         elif source or command.heredocs or len(command.paths) != 1:
             raise BuildError(_ONE_ADD if source else f"{_ONE_ADD} source")
         else:
-            source = _remote(fill(command.paths[0]), fill(command.checksum))
+            source = _remote(fill(command.paths[0]), fill(command.checksum), options)
     if not source:
         raise BuildError(_ONE_ADD)
     return source
 
 
-def _remote(url: str, checksum: str) -> Output:
+def _remote(url: str, checksum: str, options: Options) -> Output:
     if repository := giturl.parse(url):
-        return Output(sources.git(repository._replace(checksum=checksum or repository.checksum, mtime=""), Label()))
+        repository = repository._replace(checksum=checksum or repository.checksum, mtime="")
+        return Output(sources.git(repository, Label(), options.git_switches))
     if not contexts.is_http(url):
         raise BuildError(f"{NAME} stage source must be a single HTTP(S) or Git ADD")
     return Output(sources.http(url, sources.download_name(url), Label(), checksum and check_digest(checksum)))

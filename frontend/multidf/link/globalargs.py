@@ -5,7 +5,7 @@ a predefined value. Within one file a default sees only the declarations above i
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 
 from multidf import limits
@@ -53,8 +53,14 @@ def predefined(build: Platform, target: Platform, stage: str, build_args: Mappin
 
 
 class GlobalArgs:
-    def __init__(self, files: Sequence[Dockerfile], build_args: Mapping[str, str], builtins: Mapping[str, str]) -> None:
-        self._build_args, self._builtins = build_args, builtins
+    def __init__(
+        self,
+        files: Sequence[Dockerfile],
+        build_args: Mapping[str, str],
+        builtins: Mapping[str, str],
+        style: Callable[[str], Style],
+    ) -> None:
+        self._build_args, self._builtins, self.style = build_args, builtins, style
         self._growth = limits.Allowance("the growth of all expanded values", limits.TOTAL_GROWTH)
         self._declared: dict[str, dict[Dockerfile, list[Declaration]]] = {}
         self._defaults: dict[str, dict[Dockerfile, list[Declaration]]] = {}
@@ -163,7 +169,7 @@ class GlobalArgs:
         if declaration.name in self._build_args:
             declaration.value = self._build_args[declaration.name]
         elif declaration.default is not None:
-            declaration.value = expand(declaration.default, Style(declaration.file.escape), lookup)
+            declaration.value = expand(declaration.default, self.style(declaration.file.escape), lookup)
             self._growth.spend(len(declaration.value) - len(declaration.default))
 
 

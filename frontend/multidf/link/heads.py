@@ -10,14 +10,13 @@ from multidf.oci import platform as platforms
 from multidf.oci import reference
 from multidf.syntax.expand import expand
 from multidf.syntax.parser import Dockerfile
-from multidf.syntax.template import Style
 
 
 def check_defaults(file: Dockerfile, defaults: GlobalArgs, linter: Linter) -> None:
     """`defaults` are the global ARGs as they would be with no build-args."""
     for head, opening, _ in file.stages:
         try:
-            base = expand(head.base, Style(file.escape), defaults.lookup(file))
+            base = expand(head.base, defaults.style(file.escape), defaults.lookup(file))
         except BuildError:
             return
         try:
@@ -54,7 +53,7 @@ class Head:
             return used.setdefault(name, self._arguments.get(self._node.file, name))
 
         try:
-            return expand(text, Style(self._node.file.escape), lookup), used
+            return expand(text, self._arguments.style(self._node.file.escape), lookup), used
         finally:
             for name, value in used.items():
                 if value is not None:

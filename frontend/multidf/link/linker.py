@@ -1,8 +1,9 @@
 """Links the files for one platform. Nothing here depends on what the target reaches, or on any image."""
 
 from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.places import Notice
 from multidf.diagnostics.suggest import hint
-from multidf.gocompat.text import quote
+from multidf.gocompat.text import boolean, quote
 from multidf.gocompat.units import Instant
 from multidf.link import epoch, heads, order
 from multidf.link.duplicates import Duplicates
@@ -13,7 +14,7 @@ from multidf.link.nodes import SCRATCH, Edge, Node, Step, may_read_context
 from multidf.link.program import Program
 from multidf.lint.config import Linter
 from multidf.oci.platform import Platform
-from multidf.request import contexts
+from multidf.request import contexts, stock
 from multidf.request.options import Options
 from multidf.syntax.instructions import Instruction
 from multidf.syntax.parser import Dockerfile
@@ -51,6 +52,8 @@ class Linked:
         # The epoch as image history has it.
         self.created = ""
         self.epoch = self._resolve_epoch(written)
+        self.notices: list[Notice] = []
+        self.skips_triggers = self._skips_triggers(written)
         self._names = Names(written, options)
         self._resolve_references(written)
         self._duplicates = Duplicates(self._names.exported(), self.arguments, self.rules_of)
@@ -118,7 +121,7 @@ class Linked:
         builtins = predefined(options.build_platform, self.platform, target_name, options.build_args)
         defaults = None
         try:
-            defaults = GlobalArgs(files, {}, builtins)
+            defaults = GlobalArgs(files, {}, builtins, options.style)
         except BuildError:
             pass  # Build-args may mend it; if not, it is raised below.
         else:
@@ -126,11 +129,23 @@ class Linked:
                 heads.check_defaults(file, defaults, self.linter)
         if defaults and not any(map(defaults.is_declared, options.build_args)):
             return defaults
-        return GlobalArgs(files, options.build_args, builtins)
+        return GlobalArgs(files, options.build_args, builtins, options.style)
+
+    def _written_target(self, nodes: list[Node]) -> Node | None:
+        wanted = self.options.target.lower()
+        return next((node for node in reversed(nodes) if node.name == wanted), None) if wanted else self._default
+
+    def _skips_triggers(self, nodes: list[Node]) -> bool:
+        name, target = "BUILDKIT_DISABLE_ONBUILD", self._written_target(nodes)
+        text = self.build_args.get(name, target and self.arguments.get(target.file, name))
+        if not text or self.options.is_stock_1_26:
+            return False
+        if boolean(text) is None:
+            self.notices.append(Notice(stock.tolerated(f"invalid {name} value {quote(text)}")))
+        return bool(boolean(text))
 
     def _resolve_epoch(self, nodes: list[Node]) -> Instant | None:
-        wanted = self.options.target.lower()
-        target = next((node for node in reversed(nodes) if node.name == wanted), None) if wanted else self._default
+        target = self._written_target(nodes)
         value, place = self.build_args.get(epoch.NAME), None
         if value is None and target and (declaration := self.arguments.declaration(target.file, epoch.NAME)):
             value, place = self.arguments.get(target.file, epoch.NAME) or None, declaration.instruction.place

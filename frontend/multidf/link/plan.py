@@ -91,6 +91,8 @@ class Planner:
         return f" (did you mean {match}?)" if match else ""
 
     def _add_triggers(self, node: Node) -> None:
+        if self._linked.skips_triggers or (node.stage and "onbuild" in node.stage.head.reset):
+            return
         if node.parent:
             commands = (step.instruction.command for step in node.parent.steps if step.instruction.kind == "ONBUILD")
             texts = [command.value for command in commands if isinstance(command, Value)]

@@ -66,7 +66,7 @@ class Linter:
             self.findings.append(finding)
 
     def enforce(self) -> None:
-        fatal = [finding for finding in self.findings if self._configs[finding.place.source].error]
+        fatal = [each for each in self.findings if self._configs[each.place.source].error and not each.is_new]
         if fatal:
             rules = ", ".join(dict.fromkeys(finding.rule.name for finding in fatal))
             places = [finding.place for finding in fatal[:_MOST_PLACES_LISTED]]

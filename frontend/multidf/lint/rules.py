@@ -28,6 +28,8 @@ class Finding(NamedTuple):
     place: Place
     # The comments above the instruction: a `check=` among them adjusts the rules for it.
     comments: tuple[str, ...]
+    # Stock 1.26 did not make this finding, so it must not fail a build that passed then.
+    is_new: bool = False
 
 
 STAGE_NAME_CASING = Rule("StageNameCasing", "Stage names should be lowercase", "Stage name '{}' should be lowercase")

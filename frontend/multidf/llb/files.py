@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from multidf.gocompat.text import signed
 from multidf.llb.ops import InputList, Label, Op, Output, header
 from multidf.pb import ops_pb2 as pb
 
@@ -46,17 +45,6 @@ class FileOp(Op):
                     account.byName.input = base
         op.file.actions[-1].output = 0
         return header(inputs.numbers) + op.SerializeToString()
-
-
-def owner(spec: str) -> pb.ChownOpt | None:
-    """`user[:group]`. Names are looked up in the op's base."""
-
-    def account(name: str) -> pb.UserOpt:
-        number = 0 if name in ("root", "") else signed(name, 32)
-        return pb.UserOpt(byName=pb.NamedUserOpt(name=name)) if number is None else pb.UserOpt(byID=number % 2**32)
-
-    user, colon, group = spec.partition(":")
-    return pb.ChownOpt(user=account(user), group=account(group) if colon else None) if spec else None
 
 
 def inline_file(path: str, mode: int, data: bytes, label: Label) -> Output:

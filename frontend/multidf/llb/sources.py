@@ -107,7 +107,7 @@ def download_name(url: str) -> str:
     return "__unnamed__" if name in (".", "/") else name
 
 
-def git(url: GitUrl, label: Label) -> SourceOp:
+def git(url: GitUrl, label: Label, switches: Mapping[str, str]) -> SourceOp:
     fragment = f"#{url.ref}:{url.subdir}" if url.subdir else f"#{url.ref}" if url.ref else ""
     attributes = {
         "git.fullurl": url.remote,
@@ -119,6 +119,7 @@ def git(url: GitUrl, label: Label) -> SourceOp:
         "git.fetchbycommit": "true" if url.fetch_by_commit else "",
         "git.checksum": url.checksum,
         "git.mtime": url.mtime,
+        **switches,
     }
     caps = ["git", "git.knownsshhosts"] if url.over_ssh else ["git"]
     return SourceOp(f"git://{url.repository}{fragment}", attributes, label, caps)

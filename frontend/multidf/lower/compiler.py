@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from multidf.diagnostics.places import Notice
 from multidf.gocompat.units import Instant
 from multidf.link.facts import Facts, all_of
 from multidf.link.linker import Linked
@@ -29,6 +30,7 @@ class Build(NamedTuple):
     base_image: Image | None
     epoch: Instant | None
     sbom: Output | None
+    notices: list[Notice]
 
 
 class Compiler:
@@ -96,7 +98,8 @@ class Compiler:
         # A scan sees all that was transferred, so sharing would change it.
         scans_locals = scan and (lowering.scanned or sbom.wants_scan(target, SCAN_CONTEXT))
         space.locals.apply_filters(None if scans_locals else self._shared)
-        return Build(listed, target.root, self._final_image(target), target.base_image, linked.epoch, scan)
+        image = self._final_image(target)
+        return Build(listed, target.root, image, target.base_image, linked.epoch, scan, linked.notices + space.notices)
 
     def _final_image(self, target: StageState) -> Image:
         image, wanted = target.image, self._platform

@@ -10,7 +10,7 @@ from multidf.lint import rules
 from multidf.llb import files, giturl, sources
 from multidf.llb.files import Action
 from multidf.llb.ops import Label, MergeOp, Output
-from multidf.lower import ospaths
+from multidf.lower import ospaths, owners
 from multidf.lower.stage import Files, StageState
 from multidf.oci.reference import check_digest
 from multidf.pb import ops_pb2 as pb
@@ -18,10 +18,8 @@ from multidf.request.contexts import is_http
 from multidf.syntax import heredocs
 from multidf.syntax.decode import to_bytes
 from multidf.syntax.instructions import Copy, Heredoc
-from multidf.syntax.template import Style
 
 INLINE_DOCUMENT = Label("[internal] preparing inline document")
-_HEREDOC_BODY = Style("\\", quotes=False)
 _SYMBOLIC_MODE = r"[ugoa]*+(?:[-+=][rwxXstugo]*+)++"
 
 
@@ -35,9 +33,9 @@ def copy(stage: StageState, written: Copy) -> None:
     )
     # Where the files go does not change which are read.
     is_guessing, command = stage.is_guessing, command._replace(destination=fill(written.destination))
+    body_style = stage.options.style("\\")._replace(quotes=False)
     bodies = [
-        fill(heredocs.content(each), _HEREDOC_BODY) if each.expand else heredocs.content(each)
-        for each in command.heredocs
+        fill(heredocs.content(each), body_style) if each.expand else heredocs.content(each) for each in command.heredocs
     ]
     stage.is_guessing = is_guessing
     _Copier(stage, command).run(bodies)
@@ -50,11 +48,14 @@ class _Copier:
         # Every action starts as a copy of this one.
         self._common = pb.FileActionCopy(
             dest=ospaths.destination(stage.working_dir, command.destination, self._system),
-            owner=files.owner(command.chown),
+            owner=owners.owner(stage, command.chown),
             exclude_patterns=command.excludes,
             createDestPath=True,
             timestamp=files.NO_TIMESTAMP,
         )
+        self._is_linked = command.link and not command.chmod and stage.space.linked.facts.supports("mergeop")
+        if command.link and owners.has_name(self._common.owner):
+            self._refuse_named_owner()
         self._common.mode, self._common.modeStr = _mode(command.chmod)
         if command.checksum and len(command.paths) != 1:
             raise BuildError("checksum can't be specified for multiple sources")
@@ -62,6 +63,14 @@ class _Copier:
             raise BuildError("checksum requires HTTP(S) or Git sources")
         name = stage.shown(stage.step.instruction.text, stage.style)
         self._label = Label(stage.next_prefix(stage.platform), name)
+
+    def _refuse_named_owner(self) -> None:
+        """A linked layer has no /etc/passwd. Where `--link` falls back to a plain copy, the name does resolve."""
+        cause = "user and group names can't be resolved when used with --link, use numeric uid[:gid] instead"
+        problem = f"--chown={self._command.chown}: {cause}"
+        if self._is_linked and not self._stage.options.is_stock_1_26:
+            raise BuildError(problem)
+        self._stage.tolerate(problem)
 
     def _source_stage(self) -> Files | None:
         stage, (edge,) = self._stage, self._stage.step.sources
@@ -76,7 +85,7 @@ class _Copier:
         stage, command = self._stage, self._command
         actions = [*map(self._from_path, command.paths), *map(self._from_heredoc, command.heredocs, bodies)]
         label = self._label._replace(place=stage.place, ignore_cache=stage.skips_cache)
-        if command.link and not command.chmod and stage.space.linked.facts.supports("mergeop"):
+        if self._is_linked:
             self._link(actions, label)
         else:
             stage.build_on(self._file_op(stage.root, actions, label))
@@ -142,7 +151,9 @@ class _Copier:
             # As in stock, one URL's choice holds for the URLs after it.
             self._command = command = command._replace(keep_git_dir=url.keep_git_dir)
         url = url._replace(keep_git_dir=command.keep_git_dir, checksum=command.checksum or url.checksum, mtime="")
-        return Action(self._change("/"), self._stage.checked(sources.git(url, self._label)))
+        return Action(
+            self._change("/"), self._stage.checked(sources.git(url, self._label, self._stage.options.git_switches))
+        )
 
     def _from_download(self, url: str) -> Action:
         name, checksum = sources.download_name(url), self._command.checksum

@@ -18,7 +18,8 @@ def expose(stage: StageState, command: Words) -> None:
             stage.space.growth.spend(200 * len(expanded))
             ports += expanded
     stage.image.ports.update(ports)
-    stage.record("EXPOSE", f"[{' '.join(ports)}]")
+    listed = " ".join(ports)
+    stage.record("EXPOSE", f"[{listed}]" if stage.options.is_stock_1_26 else listed)
 
 
 def _ports(stage: StageState, spec: str) -> list[str]:

@@ -21,8 +21,11 @@ _SIGNALS = (
 
 def _check_not_secret(stage: StageState, name: str) -> None:
     words = set(name.lower().split("_"))
-    if words & _SECRET_WORDS and not words & _HARMLESS_WORDS:
-        stage.report(rules.SECRETS_USED_IN_ARG_OR_ENV, stage.step.instruction.kind, quote(name))
+    if words & _HARMLESS_WORDS:
+        return
+    is_new = not words & _SECRET_WORDS
+    if not is_new or ("psw" in words and not stage.options.is_stock_1_26):
+        stage.report(rules.SECRETS_USED_IN_ARG_OR_ENV, stage.step.instruction.kind, quote(name), is_new=is_new)
 
 
 def assign(stage: StageState, command: Assign) -> None:

@@ -7,6 +7,7 @@ from multidf.link.nodes import Edge
 from multidf.llb import files
 from multidf.llb.execs import Mount
 from multidf.llb.ops import Label, Output
+from multidf.lower import ospaths
 from multidf.lower.stage import Parameter, StageState
 from multidf.pb import ops_pb2 as pb
 from multidf.syntax.instructions import Run
@@ -82,13 +83,24 @@ def _credential(name: str, options: MountOptions, default_mode: int) -> pb.Crede
     return pb.CredentialOpt(ID=name, uid=options.uid, gid=options.gid, mode=mode, optional=not options.required)
 
 
+def _windows_secret_target(stage: StageState, options: MountOptions) -> str:
+    target = options.target.replace("\\", "/")
+    if target and not ospaths.is_absolute(target, "windows"):
+        stage.tolerate(f"secret target {quote(target)} must be an absolute path with forward slashes on Windows")
+        return options.target
+    if not target and options.env is None:
+        stage.tolerate("secret target is required on Windows")
+    return options.target if stage.options.is_stock_1_26 else target
+
+
 def _add_secret(stage: StageState, options: MountOptions, process: pb.ExecOp) -> None:
-    name = options.source or options.id or paths.base(options.target)
+    target = _windows_secret_target(stage, options) if stage.platform.os == "windows" else options.target
+    name = options.source or options.id or paths.base(target)
     stage.interface.secrets.setdefault(name, Parameter(stage.step.instruction, required=options.required))
     if options.env is not None:
         process.secretenv.add(ID=name, name=options.env, optional=not options.required)
-    if options.target or options.env is None:
-        target = options.target or f"/run/secrets/{paths.base(name)}"
+    if target or options.env is None:
+        target = target or f"/run/secrets/{paths.base(name)}"
         process.mounts.add(input=-1, dest=target, mountType=pb.SECRET, secretOpt=_credential(name, options, 0o400))
 
 

@@ -15,6 +15,7 @@ from multidf.lower import progress
 from multidf.lower.locals import Locals, Reads
 from multidf.oci.image import History, Image
 from multidf.oci.platform import Platform
+from multidf.request import stock
 from multidf.syntax.expand import expand, is_plain
 from multidf.syntax.instructions import Instruction
 from multidf.syntax.template import Style
@@ -60,6 +61,7 @@ class Workspace:
         self.repeated = limits.Allowance("the size of the compiled build", limits.DEFINITION_BYTES)
         # What could not be checked because a base image is not known.
         self.doubts: list[Notice] = []
+        self.notices: list[Notice] = []
         only = linked.nodes[0]
         self.is_one_plain_stage = len(linked.nodes) == 1 and not any(
             source or step.instruction.kind == "RUN"
@@ -84,7 +86,7 @@ class StageState:
         self.has_workdir = self.has_unknown_base = False
 
         self.title = "" if space.is_one_plain_stage else node.title
-        self.style = Style(node.file.escape)
+        self.style = self.options.style(node.file.escape)
         self.skips_cache = not node.context and self.options.skips_cache(node.name)
         self.counter = progress.Counter(node, self.title, self.options.multi_platform)
         self.interface = space.interfaces[node] = Interface()
@@ -133,6 +135,13 @@ class StageState:
         self.env_follows_config = followed and position == len(entries) and "=" not in name
         entries[position : position + 1] = [f"{name}={value}"]
 
+    def unset_variables(self, names: set[str]) -> None:
+        for name in names:
+            self.env.pop(name, None)
+            self.args.pop(name, None)
+        self.image.env = [entry for entry in self.image.env if entry.partition("=")[0] not in names]
+        self._env_positions = None
+
     def expand(self, text: str, style: Style | None = None) -> str:
         style = style or self.style
         if is_plain(text, style):
@@ -161,8 +170,14 @@ class StageState:
             match = closest(name, self.env) if len(self.env) < 1000 else ""
             self.report(rules.UNDEFINED_VAR, name, match and f" (did you mean ${match}?)")
 
-    def report(self, rule: rules.Rule, *values: str, place: Place | None = None) -> None:
-        self.space.linked.linter.report(rule.at(place or self.place, *values, comments=self.step.instruction.comments))
+    def report(self, rule: rules.Rule, *values: str, place: Place | None = None, is_new: bool = False) -> None:
+        finding = rule.at(place or self.place, *values, comments=self.step.instruction.comments)
+        self.space.linked.linter.report(finding._replace(is_new=is_new))
+
+    def tolerate(self, problem: str) -> None:
+        """Warn of what only stock 1.26 accepts, unless that is the release asked for."""
+        if not self.options.is_stock_1_26:
+            self.space.notices.append(Notice(stock.tolerated(problem), self.place))
 
     def record(self, *words: str, adds_layer: bool = False) -> None:
         image = self.image

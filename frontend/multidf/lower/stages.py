@@ -8,11 +8,12 @@ from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice
 from multidf.link.nodes import Base, Node
 from multidf.llb.sources import SourceOp
-from multidf.lower import copy, expose, metadata, run, sbom, workdir
+from multidf.lower import copy, expose, metadata, run, sbom, unset, workdir
 from multidf.lower.locals import Reads
 from multidf.lower.stage import SCAN_STAGE, Files, StageState, Workspace, require
 from multidf.oci import image as images
 from multidf.oci.platform import Platform
+from multidf.syntax.instructions import Unset
 
 _HANDLERS: dict[str, Callable[[StageState, Any], None]] = {
     "ADD": copy.copy,
@@ -112,7 +113,8 @@ class Lowering:
         for step in stage.node.steps:
             stage.step, stage.is_guessing, instruction = step, False, step.instruction
             try:
-                _HANDLERS[instruction.kind](stage, instruction.command)
+                handler = unset.unset if isinstance(instruction.command, Unset) else _HANDLERS[instruction.kind]
+                handler(stage, instruction.command)
             except BuildError as error:
                 if stage.is_guessing:
                     self._space.doubts.append(Notice(f"without the base image: {error.summary}", instruction.place))
@@ -128,6 +130,8 @@ class Lowering:
 def _apply_config(stage: StageState) -> None:
     """Every stage begins by setting its config's variables again, so they follow, and beat, inherited ARGs."""
     image = stage.image
+    assert stage.node.stage
+    unset.reset(stage, stage.node.stage.head.reset)
     if not stage.env_follows_config:
         for entry in image.env:
             name, _, value = entry.partition("=")

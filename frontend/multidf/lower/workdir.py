@@ -7,7 +7,7 @@ from multidf.gocompat.units import SECOND
 from multidf.lint import rules
 from multidf.llb import files
 from multidf.llb.ops import Label
-from multidf.lower import ospaths
+from multidf.lower import ospaths, owners
 from multidf.lower.stage import StageState
 from multidf.pb import ops_pb2 as pb
 from multidf.syntax.instructions import Value
@@ -32,7 +32,7 @@ def workdir(stage: StageState, command: Value) -> None:
     if folder != "/":
         # Like Go, wrap around for a date that nanoseconds cannot hold.
         timestamp = (epoch.seconds * SECOND + 2**63) % 2**64 - 2**63 if epoch else files.NO_TIMESTAMP
-        owner = files.owner(stage.image.user)
+        owner = owners.owner(stage, stage.image.user)
         make = pb.FileActionMkDir(
             path=paths.clean(folder), mode=0o755, makeParents=True, owner=owner, timestamp=timestamp
         )

@@ -120,7 +120,8 @@ class Assembler:
         elif not node.parent and node.base_name in declared:
             base = str(reference.parse(node.base_name))
         if head.platform:
-            rewriter.flags = [f"--platform={self._arguments.word(head.platform, node.file)}"]
+            platform = f"--platform={self._arguments.word(head.platform, node.file)}"
+            rewriter.flags = [platform if flag.startswith("--platform=") else flag for flag in rewriter.flags]
         name = self._names.get(node, "")
         if (base, name) != (head.base, head.name):
             rewriter.rest = f"{base} AS {name}" if name else base

@@ -32,7 +32,9 @@ class AssembledArgs:
         for platform in wanted:
             build = options.build_platform if options.platforms else platform
             builtins = predefined(build, platform, stage, options.build_args)
-            self._scopes.append((GlobalArgs(linked.program.files, options.build_args, builtins), dict(builtins)))
+            self._scopes.append(
+                (GlobalArgs(linked.program.files, options.build_args, builtins, options.style), dict(builtins))
+            )
         self.lines = list(self._declare(target.file if target else None))
 
     def _declare(self, main_file: Dockerfile | None) -> Iterator[str]:

@@ -45,13 +45,15 @@ def is_http(text: str) -> bool:
     return text.startswith(("http://", "https://"))
 
 
-def git_context(text: str, *, keep_git_dir: bool = False, commit_times: bool = False) -> Output | None:
+def git_context(
+    options: Options, text: str, *, keep_git_dir: bool = False, commit_times: bool = False
+) -> Output | None:
     url = giturl.parse(text, bare_github=True)
     if url is None:
         return None
     mtime = url.mtime or ("commit" if commit_times else "")
     url = url._replace(keep_git_dir=url.keep_git_dir or keep_git_dir, mtime=mtime)
-    return Output(sources.git(url, Label("[internal] load git source ", text)))
+    return Output(sources.git(url, Label("[internal] load git source ", text), options.git_switches))
 
 
 def _main_url(options: Options) -> str:
@@ -78,6 +80,7 @@ class RemoteContext(NamedTuple):
 def remote_main(options: Options, inputs: Mapping[str, bytes], is_archive: bool) -> RemoteContext | None:
     arguments = options.build_args
     root = git_context(
+        options,
         _main_url(options),
         keep_git_dir=bool(boolean(arguments.get("BUILDKIT_CONTEXT_KEEP_GIT_DIR", ""))),
         commit_times=bool(arguments.get("SOURCE_DATE_EPOCH")),
@@ -110,8 +113,16 @@ def named_local(options: Options, context: NamedContext, local: str, rules: tupl
     return sources.local(local, options.session_for(local), shared_key, label, exclude=rules)
 
 
-def is_archive(start: bytes) -> bool:
-    """Whether a download's first 1024 bytes are bzip2, gzip, xz or tar."""
+def is_zstd(start: bytes) -> bool:
+    """It opens with a frame of data, or with one of the sixteen kinds that decoders skip."""
+    is_skippable = len(start) >= 8 and start[0] >> 4 == 5 and start[1:4] == b"\x2a\x4d\x18"
+    return is_skippable or start.startswith(b"\x28\xb5\x2f\xfd")
+
+
+def is_archive(start: bytes, options: Options) -> bool:
+    """Whether a download's first 1024 bytes are bzip2, gzip, xz, zstd or tar."""
+    if is_zstd(start):
+        return not options.is_stock_1_26
     if start.startswith((b"BZh", b"\x1f\x8b\x08", b"\xfd7zXZ\x00")):
         return True
     block = start[:512]

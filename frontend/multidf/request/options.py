@@ -6,17 +6,21 @@ from typing import NamedTuple
 
 from multidf import limits
 from multidf.diagnostics.errors import UNIMPLEMENTED, BuildError
+from multidf.diagnostics.places import Notice
 from multidf.gocompat import jsonfmt
 from multidf.gocompat.text import boolean, csv_fields, quote, signed
 from multidf.lint import config
 from multidf.oci import platform as platforms
 from multidf.oci import reference
 from multidf.oci.platform import Platform
+from multidf.request import stock
 from multidf.request.sandbox import Sandbox
+from multidf.syntax.template import Style
 
 FRONTEND_CAPS = tuple(
-    f"moby.buildkit.frontend.{cap}" for cap in ("inputs", "subrequests", "contexts", "gitquerystring")
+    f"moby.buildkit.frontend.{cap}" for cap in ("inputs", "subrequests", "contexts", "gitquerystring", "contexts.zstd")
 )
+_GIT_SWITCHES = {"BUILDKIT_GIT_ADVICE": "git.advice", "BUILDKIT_GIT_DEBUG_COMMANDS": "git.debugcommands"}
 _DEFAULT_SCANNER = "docker/buildkit-syft-scanner:stable-1"
 
 
@@ -45,6 +49,10 @@ class Options:
         self.build_platform = build_platform or platforms.host()
         self.build_args = arguments = _with_prefix(opts, "build-arg:")
         _refuse_unsupported(opts, arguments)
+        self.is_stock_1_26 = stock.wants_previous(arguments)
+        self.notices: list[Notice] = []
+        # What every git source gets besides its own attributes.
+        self.git_switches = {name: "true" for arg, name in _GIT_SWITCHES.items() if self._is_switched_on(arg)}
         self.labels = _with_prefix(opts, "label:")
         self.target = opts.get("target", "")
         self.request = opts.get("requestid")
@@ -72,6 +80,18 @@ class Options:
         if budget is None or budget < 0:
             raise BuildError("invalid MULTIDF_MESSAGE_BUDGET: give a number of bytes")
         self.message_budget = min(budget, limits.MESSAGE_BYTES)
+
+    def _is_switched_on(self, name: str) -> bool:
+        text = self.build_args.get(name)
+        if not text or self.is_stock_1_26:
+            return False
+        if boolean(text) is None:
+            self.notices.append(Notice(stock.tolerated(f"invalid {name} value {quote(text)}")))
+        return bool(boolean(text))
+
+    def style(self, escape: str) -> Style:
+        """How the words of a file with this escape character are expanded."""
+        return Style(escape, literal_quoted_escapes=not self.is_stock_1_26)
 
     def session_for(self, local: str) -> str:
         """The session that serves this local. Under bake, targets share one."""

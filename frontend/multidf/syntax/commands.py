@@ -20,6 +20,10 @@ _FILE_FLAGS: dict[str, Kind] = {"chown": "value", "chmod": "value", "link": "swi
 _COPY_FLAGS: dict[str, Kind] = {**_FILE_FLAGS, "from": "value", "parents": "switch"}
 _ADD_FLAGS: dict[str, Kind] = {**_FILE_FLAGS, "checksum": "value", "keep-git-dir": "switch", "unpack": "switch"}
 _INTERVALS = ("interval", "timeout", "start-period", "start-interval")
+_RESETTABLE = (
+    "cmd", "entrypoint", "env", "expose", "healthcheck", "label",
+    "onbuild", "shell", "stopsignal", "user", "volume", "workdir",
+)  # fmt: skip
 _STAGE_NAME = re.compile(r"[a-z][a-z0-9_.-]*")
 
 
@@ -53,7 +57,21 @@ def _from(kind: str, statement: Statement, escape: str) -> ast.From:
             raise BuildError(f"invalid name for build stage: {quote(arguments[2])}, {cause}")
     elif len(arguments) != 1:
         raise BuildError("FROM requires either one or three arguments")
-    return ast.From(arguments[0], name, Flags(statement.line.flags, {"platform": "value"}).value("platform"))
+    flags = Flags(statement.line.flags, {"platform": "value", "reset": "repeated"})
+    return ast.From(arguments[0], name, flags.value("platform"), _reset_fields(flags.repeated("reset")))
+
+
+def _reset_fields(values: list[str]) -> frozenset[str]:
+    fields = [field for value in values for field in value.split(",")]
+    for field in fields:
+        if field not in ("all", *_RESETTABLE):
+            suggestion = hint(field, ("all", *_RESETTABLE))
+            raise BuildError(f"invalid FROM --reset value: {quote(field)}{suggestion}")
+    return frozenset(_RESETTABLE if "all" in fields else fields)
+
+
+def _wants_unset(statement: Statement) -> bool:
+    return bool(statement.line.flags and Flags(statement.line.flags, {"unset": "switch"}).switch("unset"))
 
 
 def _run(kind: str, statement: Statement, escape: str) -> ast.Run:
@@ -96,8 +114,13 @@ def _copy(kind: str, statement: Statement, escape: str) -> ast.Copy:
     )
 
 
-def _assign(kind: str, statement: Statement, escape: str) -> ast.Assign:
-    _no_flags(statement)
+def _assign(kind: str, statement: Statement, escape: str) -> ast.Assign | ast.Unset:
+    if _wants_unset(statement):
+        names = _some(f"{kind} --unset", statement)
+        for name in names:
+            if "=" in name:
+                raise BuildError(f"{kind} --unset does not accept values: {name}")
+        return ast.Unset(tuple(names))
     arguments = _some(kind, statement)
     if not all(arguments[::2]):
         raise BuildError(f"{kind} names can not be blank")
@@ -132,12 +155,12 @@ def _expose(kind: str, statement: Statement, escape: str) -> ast.Words:
     return ast.Words(tuple(sorted(ports)))
 
 
-def _volume(kind: str, statement: Statement, escape: str) -> ast.Words:
+def _volume(kind: str, statement: Statement, escape: str) -> ast.Words | ast.Unset:
     volumes = tuple(volume.strip(SPACE) for volume in _some(kind, statement))
-    _no_flags(statement)
+    is_unset = _wants_unset(statement)
     if not all(volumes):
         raise BuildError("VOLUME specified can not be an empty string")
-    return ast.Words(volumes)
+    return ast.Unset(volumes) if is_unset else ast.Words(volumes)
 
 
 def _value(kind: str, statement: Statement, escape: str) -> ast.Value:

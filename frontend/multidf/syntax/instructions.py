@@ -20,6 +20,8 @@ class From(NamedTuple):
     base: str
     name: str
     platform: str
+    # The fields of the base's config to clear, each named after its instruction.
+    reset: frozenset[str] = frozenset()
 
 
 class Mount(NamedTuple):
@@ -68,6 +70,12 @@ class Assign(NamedTuple):
     legacy_form: bool
 
 
+class Unset(NamedTuple):
+    """ENV, LABEL or VOLUME with `--unset`."""
+
+    names: tuple[str, ...]
+
+
 class Arg(NamedTuple):
     pairs: tuple[tuple[str, str | None], ...]
 
@@ -91,7 +99,7 @@ class Value(NamedTuple):
     value: str
 
 
-Command: TypeAlias = From | Run | Copy | Assign | Arg | Launch | Words | Value | Healthcheck
+Command: TypeAlias = From | Run | Copy | Assign | Unset | Arg | Launch | Words | Value | Healthcheck
 
 
 class Instruction(NamedTuple):

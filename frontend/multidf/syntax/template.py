@@ -18,6 +18,8 @@ class Style(NamedTuple):
     keep_escapes: bool = False
     # An unset variable stays as written instead of vanishing.
     keep_unset: bool = False
+    # In a modifier's pattern, an escape character within single quotes stands for itself. Not so in stock 1.26.
+    literal_quoted_escapes: bool = True
 
 
 class Verbatim(NamedTuple):
@@ -42,6 +44,7 @@ Parts: TypeAlias = tuple["str | Verbatim | Quoted | Variable", ...]
 
 _NAME = re.compile(r"\d+|[@*#?$!-]|\w*")
 _MISSING_BRACE = "syntax error: missing '}'"
+_MISSING_SLASH = "syntax error: missing '/' in ${}"
 _UNMATCHED = "unexpected end of statement while looking for matching "
 
 
@@ -65,7 +68,7 @@ class _Reader:
     def _peek(self) -> str:
         return self._text[self._position : self._position + 1]
 
-    def until(self, closer: str, keep_escapes: bool, depth: int) -> Parts:
+    def until(self, closer: str, keep_escapes: bool, depth: int, *, is_pattern: bool = False) -> Parts:
         text, style = self._text, self._style
         special = _next_special(f"${style.escape}{closer}" + ("'\"" if style.quotes else ""), True)
         parts: list[str | Verbatim | Quoted | Variable] = []
@@ -78,9 +81,9 @@ class _Reader:
             if found == "$":
                 parts.append(self._variable(depth))
             elif found == '"':
-                parts.append(self._double_quoted(keep_escapes, depth))
+                parts.append(self._double_quoted(keep_escapes, is_pattern, depth))
             elif found == "'":
-                parts.append(self._single_quoted())
+                parts.append(self._single_quoted(is_pattern))
             elif found == style.escape:
                 parts.append(Verbatim(found + self._take() if keep_escapes else self._take()))
             else:
@@ -91,15 +94,19 @@ class _Reader:
             raise BuildError(_UNMATCHED + closer)
         return (*parts, rest) if rest else tuple(parts)
 
-    def _single_quoted(self) -> Verbatim:
+    def _single_quoted(self, is_pattern: bool) -> Verbatim:
         start, end = self._position, self._text.find("'", self._position)
         if end < 0:
             self._position = len(self._text)
             raise BuildError(_UNMATCHED + "single-quote")
         self._position = end + 1
-        return Verbatim(self._text[start - 1 : end + 1] if self._style.keep_quotes else self._text[start:end])
+        style = self._style
+        text = self._text[start - 1 : end + 1] if style.keep_quotes else self._text[start:end]
+        if is_pattern and style.literal_quoted_escapes:
+            text = text.replace(style.escape, style.escape * 2)
+        return Verbatim(text)
 
-    def _double_quoted(self, keep_escapes: bool, depth: int) -> Quoted:
+    def _double_quoted(self, keep_escapes: bool, is_pattern: bool, depth: int) -> Quoted:
         escape, mark = self._style.escape, '"' if self._style.keep_quotes else ""
         special = _next_special(f'$"{escape}', False)
         parts: list[str | Verbatim | Quoted | Variable] = [mark]
@@ -110,9 +117,13 @@ class _Reader:
                 return Quoted((*parts, mark))
             if match[0] == "$":
                 parts.append(self._variable(depth))
+            elif self._peek() in ('"', "$", escape):
+                parts.append(escape + self._take() if keep_escapes else self._take())
+            elif keep_escapes and (is_pattern or not self._style.keep_quotes):
+                # It escapes nothing, so it is doubled for whoever reads the text next.
+                parts.append(escape * 2)
             else:
-                escaped = self._take() if self._peek() in ('"', "$", escape) else escape
-                parts.append(escape + escaped if keep_escapes else escaped)
+                parts.append(escape)
         self._position = len(self._text)
         raise BuildError(_UNMATCHED + "double-quote")
 
@@ -143,20 +154,21 @@ class _Reader:
         if modifier == "/":
             if self._peek() == "/":
                 modifier += self._take()
-            pattern = self._operand("/", True, depth, "syntax error: missing '/' in ${}")
-            return Variable(name, True, modifier, pattern, self._operand("}", True, depth, _MISSING_BRACE))
+            pattern = self._operand("/", depth, keep_escapes=True, is_pattern=True)
+            return Variable(name, True, modifier, pattern, self._operand("}", depth, keep_escapes=True))
         if modifier == ":":
             modifier += self._take()
         if modifier in (":#", ":%") or not modifier.startswith((":", "+", "-", "?", "#", "%")):
             raise unsupported(modifier)
-        return Variable(name, True, modifier, self._operand("}", modifier in ("#", "%"), depth, _MISSING_BRACE))
+        trims = modifier in ("#", "%")
+        return Variable(name, True, modifier, self._operand("}", depth, keep_escapes=trims, is_pattern=trims))
 
-    def _operand(self, closer: str, keep_escapes: bool, depth: int, if_unfinished: str) -> Parts:
+    def _operand(self, closer: str, depth: int, *, keep_escapes: bool, is_pattern: bool = False) -> Parts:
         try:
-            return self.until(closer, keep_escapes, depth + 1)
+            return self.until(closer, keep_escapes, depth + 1, is_pattern=is_pattern)
         except BuildError:
             if self._position >= len(self._text):
-                raise BuildError(if_unfinished) from None
+                raise BuildError(_MISSING_BRACE if closer == "}" else _MISSING_SLASH) from None
             raise
 
 

@@ -40,11 +40,15 @@ def split(text: str, escape: str) -> Line:
         return Line(keyword, flags, rest, items, True)
     if kind in _LISTS or kind in ("FROM", "EXPOSE"):
         arguments = _GAP.split(rest)
-    elif kind in ("ENV", "LABEL"):
+    elif kind in ("ENV", "LABEL") and not _unsets(flags):
         arguments = _pairs(kind, rest, escape)
     else:
-        arguments = quoted_words(rest, escape) if kind == "ARG" else [rest]
+        arguments = quoted_words(rest, escape) if kind in ("ARG", "ENV", "LABEL") else [rest]
     return Line(keyword, flags, rest, arguments, False)
+
+
+def _unsets(flags: list[str]) -> bool:
+    return any(flag.partition("=")[0] == "--unset" and flag.lower() != "--unset=false" for flag in flags)
 
 
 def _take_flags(text: str, escape: str) -> tuple[list[str], str]:

@@ -1,0 +1,31 @@
+"""`user[:group]`, as `--chown` and USER give it. Names are looked up later, by the daemon, in the op's base."""
+
+from multidf.gocompat.text import quote, signed, unsigned
+from multidf.lower.stage import StageState
+from multidf.pb import ops_pb2 as pb
+
+
+def owner(stage: StageState, spec: str) -> pb.ChownOpt | None:
+    if not spec:
+        return None
+    user, colon, group = spec.partition(":")
+    # Stock 1.26 takes an empty group for root's.
+    has_group = bool(colon if stage.options.is_stock_1_26 else group)
+    return pb.ChownOpt(user=_account(stage, user), group=_account(stage, group) if has_group else None)
+
+
+def has_name(owner: pb.ChownOpt) -> bool:
+    return owner.user.HasField("byName") or owner.group.HasField("byName")
+
+
+def _account(stage: StageState, name: str) -> pb.UserOpt:
+    if name in ("root", ""):
+        return pb.UserOpt(byID=0)
+    number = signed(name, 32)
+    if number is not None and not name.isdigit():
+        stage.tolerate(f"the id {quote(name)} has a sign")
+    if number is None and not stage.options.is_stock_1_26:
+        number = unsigned(name, 32)
+    if number is None:
+        return pb.UserOpt(byName=pb.NamedUserOpt(name=name))
+    return pb.UserOpt(byID=number % 2**32)
