@@ -42,6 +42,13 @@ def test_buildctl_arguments_are_sorted_out():
     assert (arguments.dockerfiles, arguments.opts) == (["x=y"], {"source": "s"})
 
 
+def test_a_server_name_is_never_taken_for_a_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "builder").mkdir()
+    arguments = Arguments(["--tlsservername", "builder", "--tlsdir", "builder"])
+    assert arguments.for_buildctl == ["--tlsservername", "builder", "--tlsdir", str(tmp_path / "builder")]
+
+
 def test_check(run):
     files = {
         "d/a.Dockerfile": "FROM alpine AS a ; ENV A=$MAYBE",

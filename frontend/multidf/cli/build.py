@@ -4,8 +4,11 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,7 +17,8 @@ from multidf.diagnostics.errors import BuildError
 from multidf.request.contexts import IGNORE_FILE
 from multidf.request.options import Options
 
-_GLOBAL_VALUES = ("addr", "log-format", "tlsservername", "tlscacert", "tlscert", "tlskey", "tlsdir", "timeout")
+_GLOBAL_PATHS = ("tlscacert", "tlscert", "tlskey", "tlsdir")
+_GLOBAL_VALUES = ("addr", "log-format", "tlsservername", "timeout", *_GLOBAL_PATHS)
 _GLOBAL_SWITCHES = ("debug", "wait")
 # A registry name that cannot exist, so nothing is pulled if the named context were ever missed.
 _SOURCE = "multi-df.invalid/frontend"
@@ -46,10 +50,9 @@ class Arguments:
     def _take(self, name: str, value: str) -> None:
         key, _, setting = value.partition("=")
         if name in _GLOBAL_VALUES:
-            self.for_buildctl += [
-                f"--{name}",
-                os.path.abspath(value) if name.startswith("tls") and os.path.exists(value) else value,
-            ]
+            # The image is built from another folder, where a relative path would not hold.
+            is_path = name in _GLOBAL_PATHS and value
+            self.for_buildctl += [f"--{name}", os.path.abspath(value) if is_path else value]
         elif name == "frontend":
             if value not in ("dockerfile.v0", "gateway.v0"):
                 raise UsageError(f"--frontend must be dockerfile.v0 or gateway.v0, not {value}")
@@ -102,8 +105,23 @@ def run(words: Sequence[str]) -> int:
 
 def _wait_for(command: list[str]) -> int:
     """buildctl gets our signals and ends the build in good order; the copies are removed after it."""
-    with subprocess.Popen(command) as process:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda received, frame: process.send_signal(received))
+    with subprocess.Popen(command) as process, _forwarding_signals(process):
         status = process.wait()
     return status if status >= 0 else 128 - status
+
+
+@contextmanager
+def _forwarding_signals(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    def forward(number: int, frame: object) -> None:
+        # Windows cannot send Ctrl-C on, and its console has already given it to buildctl.
+        if sys.platform != "win32" or number != signal.SIGINT:
+            process.send_signal(number)
+
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main_thread else ()
+    previous = {number: signal.signal(number, forward) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

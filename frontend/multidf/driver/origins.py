@@ -26,8 +26,9 @@ class LocalFolder:
         self.is_certain = is_certain
 
     def was_not_sent(self, error: BuildError) -> bool:
-        """If we only guessed that it was sent, a cancellation that survives the retries is a refusal too."""
-        return was_not_sent(error) or (not self.is_certain and "context canceled" in error.message)
+        """If we only guessed that it was sent, a policy's denial is a refusal too, and so is a lasting cancellation."""
+        is_refusal = "context canceled" in error.message or " by policy" in error.message
+        return was_not_sent(error) or (is_refusal and not self.is_certain)
 
     def open(
         self,

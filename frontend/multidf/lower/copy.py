@@ -107,8 +107,8 @@ class _Copier:
         if self._command.excludes or self._command.parents:
             op.undeclared_caps |= {"file.copy.includeexcludepatterns"}
         if self._common.modeStr:
-            # No daemon announces file.copy.modestring. Those that announce this later one have it.
-            op.undeclared_caps |= {"file.symlink.create"}
+            # No daemon announces file.copy.modestring. This one came in the same release.
+            op.undeclared_caps |= {"exec.validexitcode"}
         return self._stage.checked(op)
 
     def _link(self, actions: list[Action], label: Label) -> None:

@@ -21,11 +21,10 @@ def has_name(owner: pb.ChownOpt) -> bool:
 def _account(stage: StageState, name: str) -> pb.UserOpt:
     if name in ("root", ""):
         return pb.UserOpt(byID=0)
-    number = signed(name, 32)
-    if number is not None and not name.isdigit():
-        stage.tolerate(f"the id {quote(name)} has a sign")
-    if number is None and not stage.options.is_stock_1_26:
-        number = unsigned(name, 32)
+    number = signed(name, 32) if stage.options.is_stock_1_26 else unsigned(name, 32)
+    if number is None and stage.root is None and signed(name, 32) is not None:
+        stage.tolerate(f"the id {quote(name)} has a sign, so it is a name, and an empty stage has no names")
+        number = signed(name, 32)
     if number is None:
         return pb.UserOpt(byName=pb.NamedUserOpt(name=name))
     return pb.UserOpt(byID=number % 2**32)

@@ -113,8 +113,10 @@ class Lowering:
         for step in stage.node.steps:
             stage.step, stage.is_guessing, instruction = step, False, step.instruction
             try:
-                handler = unset.unset if isinstance(instruction.command, Unset) else _HANDLERS[instruction.kind]
-                handler(stage, instruction.command)
+                if isinstance(instruction.command, Unset):
+                    unset.unset(stage, instruction.command)
+                else:
+                    _HANDLERS[instruction.kind](stage, instruction.command)
             except BuildError as error:
                 if stage.is_guessing:
                     self._space.doubts.append(Notice(f"without the base image: {error.summary}", instruction.place))
