@@ -13,9 +13,12 @@ VALUE_GROWTH = 4 * MIB
 TOTAL_GROWTH = 512 * MIB
 ONBUILD_DEPTH = 32
 DEFINITION_BYTES = 1024 * MIB
+PART_COUNT = 256
 
 # BuildKit's cap on one gRPC message.
 MESSAGE_BYTES = 16 * MIB
+# The same cap in Docker Engine 26.1 and older.
+SMALL_MESSAGE_BYTES = 4 * MIB
 
 
 def exceeded(what: str, limit: int) -> BuildError:

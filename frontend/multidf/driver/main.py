@@ -13,13 +13,16 @@ from multidf.oci.platform import Platform
 from multidf.pb import gateway_pb2 as wire
 from multidf.request.options import Options
 
+_ENVELOPE = 4096
+
 
 def serve() -> NoReturn:
     bridge = Bridge(open_channel())
     try:
         outcome = wire.ReturnRequest(result=_respond(bridge))
-        if outcome.ByteSize() > limits.MESSAGE_BYTES - 4096:
-            raise limits.exceeded("the size of the reply, which must fit one gRPC message,", limits.MESSAGE_BYTES)
+        size = outcome.ByteSize() + _ENVELOPE
+        if size > limits.SMALL_MESSAGE_BYTES and size > bridge.largest_message():
+            raise limits.exceeded("the size of the reply, which must fit one gRPC message,", bridge.largest_message())
     except Exception as error:
         from multidf.replies.failure import status_of
 

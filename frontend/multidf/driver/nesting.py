@@ -2,46 +2,57 @@
 
 The definition is never sent. A step on the frontend's own image mounts the Dockerfiles, compiles them again from
 the recorded facts (see `recompile`), and hands the result to a BuildOp. That step is an ordinary cacheable op with
-ordinary inputs, so it depends on nothing that garbage collection could take away.
+ordinary inputs, so it depends on nothing that garbage collection could take away. A definition that is too large
+for one BuildOp goes through a second step, which cuts it into parts (see `split`).
 """
 
+import json
 import os
-import sys
 from collections.abc import Mapping
 
-import multidf
+from multidf import limits
 from multidf.diagnostics.errors import BuildError
-from multidf.driver import recompile
+from multidf.diagnostics.places import Place
+from multidf.driver import recompile, split, steps
 from multidf.driver.choose import Stored
+from multidf.gateway.bridge import Bridge
+from multidf.gateway.tree import Tree
 from multidf.link.facts import Facts
 from multidf.link.program import Program
-from multidf.llb import files, graph, imported
-from multidf.llb.execs import ExecOp, Mount
+from multidf.llb import graph, imported, sources
+from multidf.llb.definition import marshal, within
+from multidf.llb.execs import Mount
 from multidf.llb.imported import ImportedOp
 from multidf.llb.ops import BuildOp, Label, Output
+from multidf.oci import platform as platforms
+from multidf.oci import reference
 from multidf.pb import ops_pb2 as pb
+from multidf.request import contexts
 from multidf.request.options import Options
 from multidf.syntax.parser import Dockerfile
 
 PROVENANCE_NOTICE = (
     "this build is too large for one BuildKit message, so it runs as a nested build. Its provenance lists the "
-    "materials, but not the steps or their source lines, and is marked as incomplete. BuildKit v0.33.1 and later "
-    "refuse a nested definition of more than 16 MiB"
+    "materials, but not the steps or their source lines, and is marked as incomplete"
 )
 _OWN_IMAGE = "/run/config/buildkit/metadata/frontend.bin"
 
 
 class Nester:
-    def __init__(self, program: Program, stored: Mapping[Dockerfile, Stored], options: Options, facts: Facts) -> None:
+    def __init__(
+        self, bridge: Bridge, program: Program, stored: Mapping[Dockerfile, Stored], options: Options, facts: Facts
+    ) -> None:
+        self._bridge = bridge
         self._program, self._options, self._facts = program, options, facts
         trees = list(dict.fromkeys(stored[file].tree for file in program.files))
         self._mounts = [Mount(f"/sources/{n}", tree.root, read_only=True) for n, tree in enumerate(trees)]
         self._locations = [(f"/sources/{trees.index(stored[file].tree)}", stored[file].path) for file in program.files]
+        self._image = own_image(options)
 
-    def nest(self, product: int, root: Output) -> Output:
-        """`product` numbers the results and then the SBOM scans, platform by platform."""
+    def nest(self, product: int, root: Output) -> bytes:
+        """The definition that stands for `root`. `product` numbers the results and then the SBOM scans."""
         ops = list(graph.walk(root))
-        if any(isinstance(op, ImportedOp) and op.message.HasField("build") for op in ops):
+        if any(isinstance(op, ImportedOp) and op.message().HasField("build") for op in ops):
             raise BuildError(
                 "this build must be nested, but it uses another target that is nested already, and a second level "
                 "would escape source policies and entitlements. Link that target's Dockerfiles instead"
@@ -49,41 +60,54 @@ class Nester:
         materials = {op: source for op in ops if (source := graph.source_of(op)) is not None}
         uses_session = any(name.endswith(".session") for source in materials.values() for name in source.attrs)
         job = recompile.pack(self._program, self._locations, self._options, self._facts, product, uses_session)
-        # Without ignore_cache the daemon would skip the inner graph, and with it changed files and source policies.
-        label = Label("[internal] solve nested build", ignore_cache=True)
-        return Output(BuildOp(self._compile_step(job), [Output(op) for op in materials], label))
+        image = imported.load(self._image)
+        compiled = steps.python_step(image, recompile.__name__, job, self._mounts, "compile nested build")
+        # A budget of nothing asks for nesting, not for as many parts as there can be.
+        budget = self._options.message_budget or limits.MESSAGE_BYTES
+        if within(budget, [root], lean=True) is None and (in_parts := self._cut(compiled, budget)):
+            return in_parts
+        whole = steps.solve(compiled, BuildOp.DEFINITION_FILE, list(map(Output, materials)), "solve nested build")
+        return marshal(whole, lean=True).SerializeToString()
 
-    def _compile_step(self, job: bytes) -> Output:
-        try:
-            with open(_OWN_IMAGE, "rb") as definition:
-                own_image = imported.load(definition.read())
-        except FileNotFoundError:
-            raise BuildError(
-                f"a build of this size needs a newer BuildKit: the daemon provides no {_OWN_IMAGE}"
-            ) from None
-        # Neither step is exported with the cache: they hold build-args, and are cheap to repeat.
-        recorded = files.inline_file("/job", 0o444, job, Label("[internal] record build facts", export_cache=False))
-        meta = pb.Meta(
-            args=[
-                sys.executable,
-                "-S",
-                "-P",
-                "-X",
-                "utf8",
-                "-m",
-                recompile.__name__,
-                "/job/job",
-                f"/out/{BuildOp.DEFINITION_FILE}",
-            ],
-            env=[f"PYTHONPATH={os.path.dirname(os.path.dirname(multidf.__file__))}"],
-            cwd="/",
+    def _cut(self, compiled: Output, budget: int) -> bytes | None:
+        """None if it cannot be cut, and this daemon takes it whole."""
+        step = split.step(split.pack(self._image, compiled, budget))
+        written = Tree(self._bridge, step)
+        if outer := written.read_if_present(split.OUTER):
+            return outer
+        if self._takes_any_size(step):
+            return None
+        path, line, size = json.loads(written.read(split.REFUSAL))
+        places = [Place(file.source, line, line) for file in self._program.files if file.source.path == path]
+        raise BuildError(
+            f"this step and those that it builds on compile to {size / limits.MIB:.1f} MiB, and this BuildKit takes "
+            f"at most {limits.MESSAGE_BYTES // limits.MIB} MiB in one piece. A build can be cut only at COPY --from "
+            "and at bind mounts, not within a stage or at FROM: move some steps to a stage that is used in that way",
+            *places[:1],
         )
-        mounts = [
-            Mount("/", own_image, kept=True),
-            Mount("/job", recorded, read_only=True),
-            Mount("/out", None, kept=True),
-            *self._mounts,
-        ]
-        label = Label("[internal] compile nested build", export_cache=False)
-        process = pb.ExecOp(meta=meta, network=pb.NONE)
-        return ExecOp(process, mounts, self._options.build_platform.normalized(), label).output("/out")
+
+    def _takes_any_size(self, step: Output) -> bool:
+        """No capability tells, so the daemon is tried. A weak group keeps its refusal out of the progress display."""
+        title = "[internal] check the cap on nested builds"
+        label = Label(title, ignore_cache=True, group=pb.ProgressGroup(id=os.urandom(12).hex(), name=title, weak=True))
+        try:
+            Tree(self._bridge, Output(BuildOp(step, split.PROBE, [], label))).list(lambda folder: False)
+        except BuildError as error:
+            if "exceeds maximum allowed size" not in error.message:
+                raise
+            return False
+        return True
+
+
+def own_image(options: Options) -> bytes:
+    """The definition of the image that this process runs in."""
+    try:
+        with open(_OWN_IMAGE, "rb") as definition:
+            return definition.read()
+    except OSError as error:
+        # Under userns-remap the file belongs to a root that is not ours. The image's name then has to do.
+        name = options.opts.get("source")
+        if not name or contexts.named(options, name, None):
+            raise BuildError(f"a build of this size must be nested, but {_OWN_IMAGE}: {error.strerror}") from None
+        pulled = sources.image(str(reference.parse(name).with_default_tag()), platforms.host(), Label())
+        return marshal(Output(pulled)).SerializeToString()

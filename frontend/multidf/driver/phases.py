@@ -11,7 +11,6 @@ from multidf.driver.warn import Warner
 from multidf.gateway.bridge import Bridge
 from multidf.link.facts import Facts, all_of
 from multidf.link.program import Program
-from multidf.llb.ops import Output
 from multidf.lower.compiler import Build, for_each_platform
 from multidf.pb import gateway_pb2 as wire
 from multidf.replies import result
@@ -35,17 +34,14 @@ def respond(bridge: Bridge, options: Options, origins: Origins, pong: wire.PongR
     builds = _compile(program, options, fetcher, warner)
     warner.notices(list(dict.fromkeys(notice for build in builds for notice in build.notices)))
     metadata = result.metadata(builds, options.multi_platform)
-    nested: list[Output] = []
-
-    def nest(product: int, root: Output) -> Output:
+    roots = [build.root for build in builds] + [build.sbom for build in builds if build.sbom]
+    definitions = routes.direct(bridge, roots, sum(map(len, metadata.values())), options.message_budget)
+    if definitions is None:
         from multidf.driver.nesting import PROVENANCE_NOTICE, Nester
 
-        nested.append(Nester(program, loader.stored, options, facts).nest(product, root))
-        warner.notices([Notice(PROVENANCE_NOTICE)] if len(nested) == 1 else [])
-        return nested[-1]
-
-    roots = [build.root for build in builds] + [build.sbom for build in builds if build.sbom]
-    definitions = routes.definitions(roots, sum(map(len, metadata.values())), options.message_budget, nest)
+        nester = Nester(bridge, program, loader.stored, options, facts)
+        definitions = [nester.nest(number, root) if root else b"" for number, root in enumerate(roots)]
+        warner.notices([Notice(PROVENANCE_NOTICE)] if any(definitions) else [])
     imports = [wire.CacheOptionsEntry(Type=kind, Attrs=attributes) for kind, attributes in options.cache_imports]
     calls = [bridge.solve(definition, imports) for definition in definitions]
     return result.result(builds, [call.result().ref for call in calls], metadata, options.multi_platform)

@@ -12,11 +12,12 @@ import zlib
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
+from multidf.driver import steps
 from multidf.gocompat import paths
 from multidf.link.facts import Facts
 from multidf.link.program import File, Program
 from multidf.llb.definition import marshal
-from multidf.llb.ops import Output
+from multidf.llb.ops import BuildOp, Output
 from multidf.lower.compiler import for_each_platform
 from multidf.oci.platform import Platform
 from multidf.request.options import Options
@@ -94,15 +95,14 @@ def _compile(job: bytes) -> Output | None:
 
 def main() -> None:
     gc.disable()
-    job_path, definition_path = sys.argv[1:]
     try:
-        with open(job_path, "rb") as job:
+        with open(steps.JOB, "rb") as job:
             root = _compile(job.read())
         # The parsed files are no longer needed, and the definition takes as much again.
         gc.collect()
         definition = marshal(root, lean=True)
         del root
-        with open(definition_path, "wb") as file:
+        with open(f"{steps.OUT}/{BuildOp.DEFINITION_FILE}", "wb") as file:
             file.write(definition.SerializeToString())
     except Exception as error:
         from multidf.replies.failure import describe

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import grpc
 from google.protobuf.message import Message
 
+from multidf import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.llb.ops import embed
 from multidf.pb import gateway_pb2 as wire
@@ -15,6 +16,7 @@ from multidf.pb import gateway_pb2 as wire
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 TOO_LARGE = grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]
+_UNKNOWN_FIELD = 15
 _SERVICE = "/moby.buildkit.v1.frontend.LLBBridge/"
 
 
@@ -52,12 +54,21 @@ def overlapped(started: Iterable[T], window: int) -> Iterator[T]:
 class Bridge:
     def __init__(self, channel: grpc.Channel) -> None:
         self._method: Any = cache(lambda name: channel.unary_unary(_SERVICE + name))
+        self._largest_message = 0
 
     def _start(self, name: str, request: Message, reply: type[M]) -> Call[M]:
         return Call(self._method(name).future(request.SerializeToString()), reply)
 
     def ping(self) -> Call[wire.PongResponse]:
         return self._start("Ping", wire.Nothing(), wire.PongResponse)
+
+    def largest_message(self) -> int:
+        """No capability tells, so the daemon is sent a ping with padding that it ignores."""
+        if not self._largest_message:
+            padded = self._method("Ping").future(embed(_UNKNOWN_FIELD, bytes(limits.SMALL_MESSAGE_BYTES)))
+            is_refused = padded.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+            self._largest_message = limits.SMALL_MESSAGE_BYTES if is_refused else limits.MESSAGE_BYTES
+        return self._largest_message
 
     def inputs(self) -> Call[wire.InputsResponse]:
         return self._start("Inputs", wire.Nothing(), wire.InputsResponse)

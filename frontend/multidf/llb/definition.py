@@ -1,12 +1,14 @@
 """An op graph as the message that the daemon solves."""
 
+from collections.abc import Sequence
+
 from multidf import limits
 from multidf.diagnostics.errors import printable, shorten
 from multidf.diagnostics.places import Place
 from multidf.diagnostics.redact import redact
 from multidf.llb import graph, sourcemap
 from multidf.llb.imported import ImportedOp
-from multidf.llb.ops import Op, Output
+from multidf.llb.ops import Op, Output, digest_of
 from multidf.pb import ops_pb2 as pb
 
 _NAME, _COMMAND = "llb.customname", "com.docker.dockerfile.v1.command"
@@ -35,9 +37,20 @@ def marshal(root: Output | None, *, lean: bool = False) -> pb.Definition:
         used = {"ignorecache": metadata.ignore_cache, "description": bool(metadata.description)}
         used["exportcache"] = metadata.HasField("export_cache")
         caps |= {f"meta.{name}": True for name, wanted in used.items() if wanted}
-    definition.metadata[graph.digest_of(terminal)].caps.update(caps)
+    definition.metadata[digest_of(terminal)].caps.update(caps)
     sourcemap.write(definition.Source, places, lean=lean)
     return definition
+
+
+def within(room: int, roots: Sequence[Output | None], *, lean: bool) -> list[bytes] | None:
+    """The serialised definitions, or None as soon as it is clear that together they take more room."""
+    definitions = []
+    for root in roots:
+        if not graph.seal(graph.walk(root), room):
+            return None
+        definitions.append(marshal(root, lean=lean).SerializeToString())
+        room -= len(definitions[-1])
+    return definitions if room >= 0 else None
 
 
 def _describe(op: Op, metadata: pb.OpMetadata, lean: bool) -> list[Place]:

@@ -1,10 +1,9 @@
 """Walks and seals an op graph."""
 
 from collections.abc import Iterable, Iterator
-from hashlib import sha256
 
 from multidf.llb.imported import ImportedOp
-from multidf.llb.ops import Op, Output
+from multidf.llb.ops import Op, Output, digest_of
 from multidf.llb.sources import SourceOp
 from multidf.pb import ops_pb2 as pb
 
@@ -25,10 +24,6 @@ def walk(root: Output | None) -> Iterator[Op]:
             yield stack.pop()[0]
 
 
-def digest_of(data: bytes) -> str:
-    return f"sha256:{sha256(data).hexdigest()}"
-
-
 def seal(ops: Iterable[Op], most_bytes: int) -> bool:
     """Give each op its bytes and digest. Stops, with False, once they cannot fit."""
     counted = set()
@@ -47,4 +42,6 @@ def seal(ops: Iterable[Op], most_bytes: int) -> bool:
 def source_of(op: Op) -> pb.SourceOp | None:
     if isinstance(op, SourceOp):
         return pb.SourceOp(identifier=op.identifier, attrs=op.attributes)
-    return op.message.source if isinstance(op, ImportedOp) and op.message.HasField("source") else None
+    if isinstance(op, ImportedOp) and not op.sources and op.message().HasField("source"):
+        return op.message().source
+    return None

@@ -1,6 +1,7 @@
 """The nodes of an op graph. An op's bytes are Go's, since the daemon keys source maps by their digest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 from multidf.diagnostics.places import Place
@@ -60,6 +61,10 @@ class InputList:
         return self.numbers.setdefault((output.op.digest, output.slot), len(self.numbers))
 
 
+def digest_of(data: bytes) -> str:
+    return f"sha256:{sha256(data).hexdigest()}"
+
+
 def platform_message(platform: Platform) -> pb.Platform:
     return pb.Platform(
         OS=platform.os,
@@ -103,13 +108,14 @@ class MergeOp(Op):
 
 
 class BuildOp(Op):
-    """Solves the definition in a file of its first input. The other inputs are only for provenance to find."""
+    """Solves the definition in a file of its first input. The other inputs only make ops known to the daemon."""
 
     DEFINITION_FILE = "buildkit.llb.definition"
 
-    def __init__(self, definition: Output, materials: list[Output], label: Label) -> None:
+    def __init__(self, definition: Output, filename: str, listed: Sequence[Output], label: Label) -> None:
         super().__init__(label)
-        self._inputs = [definition, *materials]
+        self._filename = filename
+        self._inputs = [definition, *listed]
 
     def inputs(self) -> list[Output]:
         return self._inputs
@@ -119,4 +125,6 @@ class BuildOp(Op):
         for output in self._inputs:
             inputs.add(output)
         build = pb.BuildOp(builder=-1, inputs={self.DEFINITION_FILE: pb.BuildInput(input=0)})
+        if self._filename != self.DEFINITION_FILE:
+            build.attrs["llbbuild.filename"] = self._filename
         return header(inputs.numbers) + pb.Op(build=build).SerializeToString()

@@ -11,7 +11,8 @@ from multidf.replies import locations
 from multidf.request.options import typed_detail
 
 _WHOLE_FILE = 128 << 10
-_MOST_DETAIL_BYTES = 4 << 20
+# With the message, they must fit the smallest cap that a daemon has.
+_MOST_DETAIL_BYTES = 3 << 20
 
 
 def describe(error: Exception) -> str:
