@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from integration.support.clients import REPO, Client, Outcome
+from benchmarks import workloads
+from integration.support.clients import OURS, REPO, Client, Outcome
 from rig.engine import Engine
 from rig.rig import wheels
 
@@ -59,11 +60,20 @@ def test_bake(docker, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("line", "cap"), [("RUN --device=a/b=c true", "exec.meta.cdi"), ("COPY --chmod=u+x . /", "file.symlink.create")]
+    ("line", "cap"), [("RUN --device=a/b=c true", "exec.meta.cdi"), ("COPY --chmod=u+x . /", "exec.validexitcode")]
 )
 def test_a_missing_capability_is_named(docker, tmp_path, line, cap):
     (tmp_path / "Dockerfile").write_text(f"# syntax=myorg/multi-df\nFROM busybox\n{line}\n")
     docker("hello", "docker", "build", HOST_NETWORK, tmp_path).failed("Dockerfile:3: ", f"lacks the capability {cap}")
+
+
+@pytest.mark.parametrize(("size", "is_nested"), [(2_500_000, False), (6_000_000, True)])
+def test_a_file_past_this_engines_smaller_messages(docker, client, size, is_nested):
+    workload = workloads.crates(size // 100_000, size, mounts=2)
+    folder = client.tree({"Dockerfile": f"# syntax={OURS}\n{workload.joined()}"})
+    built = docker(folder, "docker", "build", HOST_NETWORK, "--output=out", ".")
+    assert built.read("result") == workload.result
+    assert ("solve nested build" in built.log) == is_nested
 
 
 def test_the_demo_uses_the_engine(docker):

@@ -61,13 +61,21 @@ def test_the_lowered_budget_does_trim(rig):
     assert (whole.count(b"y" * 1000), trimmed.count(b"y" * 1000)) == (5, 2)
 
 
-def test_devices_are_those_of_the_labs_frontend(client):
-    entry = client.tree(
-        {"Dockerfile": "FROM busybox\nRUN --device=vendor.com/gpu=all --device=name=a/b=c,required true\n"}
-    )
-    stock, ours = (converted(client, each, {}, context={}, dockerfile=entry) for each in (STOCK_LABS, OURS))
-    assert_same(readable(stock), readable(ours))
-    assert "cdiDevices" in json.dumps(ours)
+LABS = {
+    "devices": "FROM busybox ; RUN --device=vendor.com/gpu=all --device=name=a/b=c,required true",
+    "unset": "FROM test/rich ; ARG X=1 N=DIR ; ENV --unset A X $N ; LABEL --unset z none ; VOLUME --unset /data/ ; RUN env",
+    "reset all": "FROM --reset=all test/rich ; WORKDIR w ; RUN env",
+    "reset some": "FROM test/rich AS a ; ARG A=1 B=2 ; CMD x ; ONBUILD RUN x ; FROM --reset=env,onbuild --reset=cmd a ; RUN env",
+}
+
+
+@pytest.mark.parametrize("name", LABS)
+def test_as_the_labs_frontend(rig, name):
+    asked = (differential.FIXED, differential.one_file(LABS[name].replace(" ; ", "\n")))
+    with Gateway(rig) as gateway:
+        stock, ours = gateway.solve(STOCK_LABS, *asked), gateway.solve(OURS, *asked)
+    assert not stock.error
+    differential.compare_builds(stock, ours, name)
 
 
 @pytest.mark.parametrize("name", REFUSED)

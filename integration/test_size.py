@@ -13,15 +13,6 @@ from integration.test_differential import NESTED
 from integration.test_sharing import NAMES, bake, services
 
 
-def refused_by_a_newer_daemon(client, built):
-    """From v0.33.1 BuildKit caps a nested definition too. All that is left to us is to say so."""
-    if tuple(map(int, client.rig.release[1:].split("."))) < (0, 33, 1):
-        return False
-    built.failed("exceeds maximum allowed size")
-    assert "v0.33.1 and later refuse" in built.warnings[0]
-    return True
-
-
 def test_a_definition_over_the_cap_even_when_compressed(own_client):
     """36 MB of random hex, on a daemon that collects all garbage."""
     count, seed = 36, unique()
@@ -32,7 +23,7 @@ def test_a_definition_over_the_cap_even_when_compressed(own_client):
         f"FROM busybox AS all\nRUN {mounts} cat /in/* | wc -c > /n\nFROM scratch AS final\nCOPY --from=all /n /\n"
     )
     built = own_client.build(files, "final")
-    assert refused_by_a_newer_daemon(own_client, built) or built.read("n") == f"{count * 1_000_001}\n"
+    assert built.read("n") == f"{count * 1_000_001}\n"
     assert ["provenance" in warning for warning in built.warnings] == [True]
 
 
@@ -40,8 +31,6 @@ def test_one_large_file_that_stock_cannot_build(client):
     workload = workloads.crates(150, 18_000_000, mounts=10)
     folder = client.tree({"Dockerfile": workload.joined()})
     built = client.build(folder)
-    if refused_by_a_newer_daemon(client, built):
-        return
     assert built.read("result") == workload.result
     again = client.build(folder).succeeded()
     assert again.ran() == [] and again.steps["[internal] compile nested build"]

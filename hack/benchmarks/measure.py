@@ -45,7 +45,7 @@ class Run(NamedTuple):
 
 
 class Footprint(NamedTuple):
-    """The lifetimes of the frontend and of a nested build's compile step, and the larger resident set."""
+    """The lifetimes of the frontend and of a nested build's steps, and the largest resident set."""
 
     seconds: float
     nested_seconds: float
@@ -84,7 +84,7 @@ class Bench:
                 for pid, command in command_lines_below(self.rig.daemon.pid or 0).items():
                     with suppress(OSError):
                         if _FRONTENDS.match(command):
-                            kind, now = "nested" if "recompile" in command else "frontend", time.perf_counter()
+                            kind, now = command.split()[-1], time.perf_counter()
                             lives[kind] = lives.get(kind, (now, now))[0], now
                             status = Path(f"/proc/{pid}/status").read_text()
                             peaks.extend(map(int, re.findall(r"VmHWM:\s*(\d+)", status)))
@@ -96,7 +96,7 @@ class Bench:
         finally:
             finished.set()
             sampler.join()
-        frontend, nested = (
-            last - first for first, last in (lives.get(each, (0, 0)) for each in ("frontend", "nested"))
-        )
-        return run, Footprint(frontend, nested, max(peaks) * 1024 / 1e6)
+        seconds = {kind: last - first for kind, (first, last) in lives.items()}
+        nested = sum(each for kind, each in seconds.items() if kind.startswith("multidf.driver."))
+        # The frontend waits for the steps that cut a build into parts, so its lifetime includes theirs.
+        return run, Footprint(seconds.get("multidf.driver", 0), nested, max(peaks) * 1024 / 1e6)

@@ -141,6 +141,7 @@ def size(bench: Bench) -> Iterator[str]:
     log = bench.run(command, fails=True).log
     shown = [each for each in ("it broke", f"{name}:3", "exit code: 7") if each in log]
     yield f"A failing RUN at 100 MB shows: {', '.join(shown)}"
+    yield _build_and_rebuild(bench, "dense", workloads.dense(25 * MB))
 
 
 def _own_cost(bench: Bench, total: int, stage_size: int, *more: str) -> Footprint:
@@ -159,11 +160,11 @@ def _own_cost(bench: Bench, total: int, stage_size: int, *more: str) -> Footprin
 
 def growth(bench: Bench) -> Iterator[str]:
     for stage_size in (100_000, 5_000):
-        # Both sizes take the nested route, so that like is compared with like.
-        nested = "--opt=build-arg:MULTIDF_MESSAGE_BUDGET=1000000"
+        # Both sizes are nested and cut into parts, so that like is compared with like.
+        nested = f"--opt=build-arg:MULTIDF_MESSAGE_BUDGET={8 * MB}"
         little, much = (_own_cost(bench, total, stage_size, nested) for total in (10 * MB, 100 * MB))
         yield f"From 10 MB to 100 MB, in stages of {stage_size // 1000} KB:"
-        for title, before, after in zip(("frontend, s", "nested compile, s", "peak, MB"), little, much, strict=True):
+        for title, before, after in zip(("frontend, s", "nested steps, s", "peak, MB"), little, much, strict=True):
             yield f"  {title}: {before:.1f} to {after:.1f} ({after / before:.1f} times)"
 
 

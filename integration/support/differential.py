@@ -21,7 +21,9 @@ def many_files(files):
 
 
 def is_allowed(stock, ours):
-    """The two rules by which we accept other files than stock does (docs/differences.md)."""
+    """The rules by which we accept other files than stock does (docs/differences.md)."""
+    if not ours.error and "can't be resolved when used with --link" in stock.error:
+        return True
     refuses_ignored_flag = not stock.error and "unknown flag" in ours.error
     means_the_image = re.search("circular dependency|needs to be defined before", stock.error) and not ours.error
     return bool(refuses_ignored_flag or means_the_image)
@@ -92,7 +94,7 @@ def check(rig, frontend, text, opts, *, subrequests=()):
 
 def uses_allowed_difference(text):
     flat = re.sub(r"[\\`][ \t]*\r?\n", "", text).lower()
-    if re.search(r"(?m)^\s*(onbuild\s+)?(arg|stopsignal|healthcheck)\s+--", flat):
+    if re.search(r"(?m)^\s*(onbuild\s+)?healthcheck\s+--", flat) or re.search("--chmod=.*--link", flat):
         return True
     stages = re.split(r"(?m)^\s*from\s.*\sas\s+(\S+)\s*$", flat)
     return any(f"from={name}" in body for name, body in zip(stages[1::2], stages[2::2], strict=True))

@@ -1,5 +1,8 @@
 """Base images with particular configs."""
 
+import io
+import tarfile
+
 from rig import registry, standins
 from rig.places import locked
 
@@ -31,6 +34,16 @@ def push(rig, name, config, files=None, **more):
     """A shell with this config, and these files on top."""
     layers = [standins.shell_layer("test"), *([standins.Layer(files).finish()] if files else [])]
     rig.namespace.call(lambda: registry.push(f"{name}:latest", layers, config, **more))
+
+
+def push_with_attribute(rig, name, path, attribute, value):
+    """A shell, and a file with an extended attribute, which no program in the shell can set."""
+    layer = io.BytesIO()
+    with tarfile.open(fileobj=layer, mode="w", format=tarfile.PAX_FORMAT) as tar:
+        entry = tarfile.TarInfo(path)
+        entry.pax_headers = {f"SCHILY.xattr.{attribute}": value}
+        tar.addfile(entry)
+    rig.namespace.call(lambda: registry.push(f"{name}:latest", [standins.shell_layer("test"), layer.getvalue()], {}))
 
 
 def push_all(rig):

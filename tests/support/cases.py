@@ -157,6 +157,33 @@ CASES = {
         {"platform": "windows/amd64"},
         builds=False,
     ),
+    "language-owners": case(
+        "FROM busybox AS last ; COPY --chown=1000: a.txt /1 ; COPY --chown=4294967294:2147483648 a.txt /2 ; "
+        "COPY --link --chown=root:5 a.txt /3 ; USER 7: ; WORKDIR /w"
+    ),
+    "language-escapes-in-patterns": case(
+        "FROM busybox AS last ; ARG V='a\\*b' ; LABEL a=${V#a'\\*'} b=${V/'\\*'/x} c=${V%\"\\*\"b} ; "
+        "RUN echo \\$V \"\\a\\$V\" ${V#'a\\*'} a\\ b"
+    ),
+    "language-windows-secrets": case(
+        "# escape=` ; FROM test/windows AS last ; RUN --mount=type=secret,target=C:\\a\\b --mount=type=secret,id=c,env=C dir",
+        {"platform": "windows/amd64"},
+        builds=False,
+    ),
+    "language-onbuild-disabled-by-arg": case(
+        "FROM test/onbuild-assets AS one ; ONBUILD RUN false ; FROM one AS last ; ONBUILD RUN kept",
+        BUILDKIT_DISABLE_ONBUILD="1",
+    ),
+    "language-onbuild-disabled-by-default": case(
+        "ARG BUILDKIT_DISABLE_ONBUILD=true ; FROM test/onbuild-assets AS last"
+    ),
+    "language-git-switches": case(
+        "FROM scratch AS last ; ADD https://h/r.git /a ; COPY --from=g / /g",
+        {"context:g": "https://h/other.git"},
+        builds=False,
+        BUILDKIT_GIT_ADVICE="1",
+        BUILDKIT_GIT_DEBUG_COMMANDS="true",
+    ),
     "opts-labels-and-args": case(
         f"FROM busybox AS last ; LABEL l=file ; ARG {PLATFORM_ARGS} TARGETSTAGE ; RUN true",
         {"label:l": "opt"},
@@ -245,6 +272,10 @@ REFUSED = {
     "required-variable": (case("FROM busybox ; ENV A=${B:?needed}"), "B: needed"),
     "signal": (case("FROM busybox ; STOPSIGNAL NOPE"), "invalid signal: NOPE"),
     "chmod": (case("FROM busybox ; COPY --chmod=64a a b"), "invalid chmod parameter"),
+    "link-with-a-named-owner": (
+        case("FROM busybox ; COPY --link --chown=nobody a b"),
+        "can't be resolved when used with --link",
+    ),
     "copy-url": (case("FROM busybox ; COPY http://h/x b"), "source can't be a URL for COPY"),
     "git-query": (case("FROM busybox ; ADD https://h/r.git?x=1 b"), 'unexpected query "x"'),
     "lint-error": (case("# check=error=true ; FROM busybox as a"), "lint violation found for rules: FromAsCasing"),
@@ -282,7 +313,7 @@ FINDINGS = {
     "LegacyKeyValueFormat": "FROM scratch ; ENV a b",
     "InvalidBaseImagePlatform": "FROM --platform=linux/arm64 test/amd64-only AS for-arm64",
     "RedundantTargetPlatform": "FROM --platform=$TARGETPLATFORM scratch",
-    "SecretsUsedInArgOrEnv": "FROM scratch ; ARG API_TOKEN PUBLIC_KEY",
+    "SecretsUsedInArgOrEnv": "FROM scratch ; ARG API_TOKEN PUBLIC_KEY DB_PSW",
     "InvalidDefaultArgInFrom": "ARG TAG ; FROM busybox:$TAG",
     "FromPlatformFlagConstDisallowed": "FROM --platform=linux/amd64 scratch",
     "CopyIgnoredFile": "FROM scratch ; COPY notes.md /",

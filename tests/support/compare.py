@@ -6,7 +6,7 @@ import json
 
 from google.protobuf.json_format import MessageToDict
 
-from multidf.llb.graph import digest_of
+from multidf.llb.ops import digest_of
 from multidf.pb import ops_pb2 as pb
 from multidf.replies.locations import op_metadata
 

@@ -24,7 +24,7 @@ TEXTS = [
     "x/./y",
 ]
 MODIFIERS = [":-", "-", ":+", "+", "#", "##", "%", "%%"]
-PATTERNS = ["*", "a*", "*/", "?", "/*", "a", "*a*b", "\\*", "", ".*", "\\/"]
+PATTERNS = ["*", "a*", "*/", "?", "/*", "a", "*a*b", "\\*", "", ".*", "\\/", "'\\*'", '"\\a"']
 IMAGES = ["alpine", "busybox:latest", "docker.io/library/ubuntu", "scratch", "test/rich", "test/empty", "test/onbuild"]
 NOISE = [*"\"'\\`$ {}=,#:-<[]\t\n/", "\\\n", "\r\n", "--", "${", "<<", "\f", "\xa0", "é"]
 
@@ -116,7 +116,7 @@ class Generator:
         keyword = self.pick(["COPY", "COPY", "ADD"])
         modes = self.rarely(["644", "0755", "u+x", "a=rX,g-w", "${N:-7}"], ["888", "17777", "z"])
         flags = [
-            f"--chown={self.pick(['1', 'root:g', 'u:2', '$A', ':'])}",
+            f"--chown={self.pick(['1', 'root:g', 'u:2', '$A', ':', '1000:', '4294967295:1'])}",
             f"--chmod={modes}",
             "--link",
             "--exclude=*.md",
@@ -198,6 +198,8 @@ class Generator:
             "build-arg:EMPTY": [""],
             "build-arg:http_proxy": ["http://proxy"],
             "build-arg:SOURCE_DATE_EPOCH": ["1700000000"],
+            "build-arg:BUILDKIT_DISABLE_ONBUILD": ["1", "false"],
+            "build-arg:BUILDKIT_GIT_ADVICE": ["true"],
             "platform": ["linux/arm64", "linux/amd64,linux/arm64", "linux/amd64"],
             "no-cache": ["", "S0"],
             "label:l": ["v"],

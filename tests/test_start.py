@@ -1,0 +1,33 @@
+"""The frontend's first moments."""
+
+import subprocess
+import sys
+
+from multidf.driver import nesting
+from multidf.gateway import preface
+from multidf.llb import graph, imported
+from multidf.request.options import Options
+
+# The import of grpc never ends here, as on a machine that is busy for ever.
+STALLED = """
+import runpy, sys, time
+class Stall:
+    def find_spec(self, name, path, target=None):
+        if name == "grpc" or name.startswith("google"):
+            time.sleep(600)
+sys.meta_path.insert(0, Stall())
+runpy.run_module("multidf.driver")
+"""
+
+
+def test_the_preface_is_sent_before_the_slow_imports():
+    with subprocess.Popen([sys.executable, "-c", STALLED], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as frontend:
+        try:
+            assert frontend.stdout.read(len(preface.PREFACE) + 9) == preface.PREFACE + b"\0\0\0\4\0\0\0\0\0"
+        finally:
+            frontend.kill()
+
+
+def test_without_its_definition_the_own_image_is_found_by_name():
+    root = imported.load(nesting.own_image(Options({"source": "myorg/multi-df"})))
+    assert graph.source_of(root.op).identifier == "docker-image://docker.io/myorg/multi-df:latest"
