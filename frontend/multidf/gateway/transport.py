@@ -20,6 +20,7 @@ _OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.default_authority", "localhost"),
 ]
+_acknowledged = threading.Event()
 
 
 def _write(sink: int, data: bytes) -> None:
@@ -41,12 +42,15 @@ def _read_exactly(source: int, count: int) -> bytes:
 def _drop_preface(source: int, sink: int) -> None:
     """The daemon already has ours."""
     _read_exactly(source, len(PREFACE))
+    # The daemon may answer two sets of settings with one acknowledgement, and grpcio would then wait for ever.
+    _acknowledged.wait()
 
 
 def _drop_first_acknowledgement(source: int, sink: int) -> None:
     """It answers the settings that went with our preface, which grpcio never sent."""
     while (header := _read_exactly(source, len(SETTINGS_ACKNOWLEDGED))) != SETTINGS_ACKNOWLEDGED:
         _write(sink, header + _read_exactly(source, int.from_bytes(header[:3])))
+    _acknowledged.set()
 
 
 def _copy(source: int, sink: int, opening: Callable[[int, int], None]) -> None:
