@@ -13,7 +13,9 @@ def assert_compatible(ours, theirs, seen):
     for field in ours.fields:
         twin = theirs.fields_by_number[field.number]
         where = f"{theirs.full_name}.{twin.name}"
-        assert (field.name, field.type, field.is_repeated) == (twin.name, twin.type, twin.is_repeated), where
+        # A string is read as bytes where it may not be UTF-8. On the wire they are the same.
+        kinds = (twin.type, twin.TYPE_BYTES) if twin.type == twin.TYPE_STRING else (twin.type,)
+        assert (field.name, field.is_repeated) == (twin.name, twin.is_repeated) and field.type in kinds, where
         assert bool(field.containing_oneof) == bool(twin.containing_oneof), where
         if field.enum_type:
             values = {(value.name, value.number) for value in twin.enum_type.values}

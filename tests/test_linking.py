@@ -3,18 +3,11 @@ import json
 
 import pytest
 
-from multidf.diagnostics.errors import BuildError
-from multidf.link.facts import ImageFact
 from multidf.llb.definition import marshal
-from tests.support.literal import SHELL, Compiled, shell_image
+from multidf.plan.facts import ImageFact
+from tests.support.literal import SHELL, Compiled, error, shell_image
 
 LOCAL = {"MULTIDF_DUPLICATES": "local"}
-
-
-def error(files, target, **more):
-    with pytest.raises(BuildError) as caught:
-        _ = Compiled(files, target, **more).build
-    return str(caught.value)
 
 
 def test_order_is_by_stage_and_names_do_not_matter():
@@ -58,7 +51,7 @@ def test_duplicates_that_mean_the_same_fold(twin):
     files = {"1": "ARG V=1 ; FROM busybox AS dep ; FROM alpine AS x ; ARG V ; COPY --from=dep a b", "2": twin}
     compiled = Compiled(files | {"2.dockerignore": "a"}, "x")
     assert compiled.ops() == Compiled({"1": files["1"]}, "x").ops()
-    assert not any(finding.rule.name == "DuplicateStageName" for finding in compiled.compiler.linter.findings)
+    assert not any(finding.rule.name == "DuplicateStageName" for finding in compiled.remarks.findings())
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from multidf.diagnostics.redact import redact
+from multidf.limits import Budget
 from multidf.request import globs, ignore
 from multidf.syntax import wildcards
 from multidf.syntax.expand import expand
@@ -56,8 +57,13 @@ def test_wildcards_agree_with_a_backtracking_regex(pattern, value, longest):
         return pattern.replace("?", ".").replace("*", star)
 
     prefix = re.match(regex(".*" if longest else ".*?"), value)
-    assert wildcards.trim(value, pattern, suffix=False, longest=longest) == value[prefix.end() if prefix else 0 :]
-    assert wildcards.replace(value, pattern, "R", every=False) == re.sub(regex(".*"), "R", value, count=1)
+    assert (
+        wildcards.trim(value, pattern, Budget().matching, suffix=False, longest=longest)
+        == value[prefix.end() if prefix else 0 :]
+    )
+    assert wildcards.replace(value, pattern, "R", Budget().matching, every=False) == re.sub(
+        regex(".*"), "R", value, count=1
+    )
 
 
 @pytest.mark.parametrize(

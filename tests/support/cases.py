@@ -1,4 +1,4 @@
-"""Dockerfiles that go to stock and to us. Names that start with `trap` are the places where a rewrite goes wrong quietly."""
+"""Dockerfiles that go to stock and to us. Most show a place where a rewrite goes wrong quietly."""
 
 from typing import NamedTuple
 
@@ -33,22 +33,22 @@ PLATFORM_ARGS = " ".join(
 )
 
 CASES = {
-    "trap01-02-op-bytes": case(
+    "op-bytes": case(
         "FROM scratch AS s ; COPY --chmod=u+x a.txt / ; FROM busybox AS last ; COPY --from=s /a.txt /b ; RUN ls"
     ),
-    "trap03-two-env-orders": case("FROM busybox AS last ; ENV A=1 B=2 ; ENV A=3 ; RUN env"),
-    "trap04-arg-is-environment": case(
+    "two-env-orders": case("FROM busybox AS last ; ENV A=1 B=2 ; ENV A=3 ; RUN env"),
+    "arg-is-environment": case(
         "ARG G=g ; FROM busybox AS one ; ENV E=env ; ARG E=arg NONE G ; RUN env ; FROM one AS last ; ARG H=$G ; RUN env"
     ),
-    "trap05-expansion-timing": case(
+    "expansion-timing": case(
         "FROM busybox AS last ; ENV A=1 ; ENV A=2 B=$A ; ARG C=3 D=$C ; COPY --exclude=$A dir /d ; "
         "RUN --mount=type=secret,id=none,env=A echo $A $B \"$D\" '$D' $UNSET"
     ),
-    "trap06-default-path": case(
+    "default-path": case(
         "FROM test/empty AS one ; COPY a.txt . ; FROM test/rich AS last ; COPY --from=one . /x ; RUN env"
     ),
-    "trap06-scratch-config": case("FROM scratch AS last ; LABEL only=config"),
-    "trap07-proxies": case(
+    "scratch-config": case("FROM scratch AS last ; LABEL only=config"),
+    "proxies": case(
         "FROM busybox AS last ; RUN true ; ARG no_proxy ; RUN true",
         HTTP_PROXY="up",
         http_proxy="low",
@@ -57,84 +57,82 @@ CASES = {
         no_proxy="n",
         ALL_PROXY="",
     ),
-    "trap08-path-filter": case(
+    "path-filter": case(
         "FROM busybox AS unused ; COPY b.md / ; FROM busybox AS one ; COPY ./dir/sub *.txt /x/ ; "
         "FROM one AS last ; RUN --mount=source=dir/c.txt,target=/c cat /c"
     ),
-    "trap08-tmpfs-drops-filter": case("FROM busybox AS last ; COPY a.txt / ; RUN --mount=type=tmpfs,target=/t true"),
-    "trap08-git-source-is-listed": case("FROM scratch AS last ; ADD git://h/r a.txt /", builds=False),
-    "trap09-go-json": case('FROM scratch AS last ; COPY ["odd <&> é.txt", "/"] ; LABEL "<k>"="&\u2028é" b=1 a=2'),
-    "trap10-config-order": case(
+    "tmpfs-drops-filter": case("FROM busybox AS last ; COPY a.txt / ; RUN --mount=type=tmpfs,target=/t true"),
+    "git-source-is-listed": case("FROM scratch AS last ; ADD git://h/r a.txt /", builds=False),
+    "go-json": case('FROM scratch AS last ; COPY ["odd <&> é.txt", "/"] ; LABEL "<k>"="&\u2028é" b=1 a=2'),
+    "config-order": case(
         'FROM test/rich AS last ; SHELL ["/bin/sh", "-c"] ; ONBUILD RUN x ; STOPSIGNAL 9 ; VOLUME /v ; EXPOSE 2 ; LABEL l=1 ; '
         "HEALTHCHECK --interval=90s --timeout=1.5s --start-period=1h --start-interval=20ms --retries=2 CMD ok ; MAINTAINER me"
     ),
-    "trap11-history": case(
+    "history": case(
         'FROM busybox AS last ; ARG A=1 B ; RUN echo hi ; CMD ["a", "b\\"\\u00e9\\t"] ; VOLUME ["/a", "/b"] ; '
         "EXPOSE 9 80/UDP 10-12 ; COPY --link --parents --chown=1 --chmod=644 dir/sub /p ; HEALTHCHECK NONE ; USER 1"
     ),
-    "trap12-entrypoint-clears-cmd": case("FROM test/rich AS last ; ENTRYPOINT run"),
-    "trap12-own-cmd-stays": case('FROM test/rich AS last ; CMD ["c"] ; ENTRYPOINT []'),
-    "trap13-workdir": case(
-        "FROM test/rich AS last ; WORKDIR sub ; WORKDIR / ; USER 5:root ; WORKDIR /a/../b/ ; WORKDIR /bin"
-    ),
-    "trap14-link": case(
+    "entrypoint-clears-cmd": case("FROM test/rich AS last ; ENTRYPOINT run"),
+    "own-cmd-stays": case('FROM test/rich AS last ; CMD ["c"] ; ENTRYPOINT []'),
+    "workdir": case("FROM test/rich AS last ; WORKDIR sub ; WORKDIR / ; USER 5:root ; WORKDIR /a/../b/ ; WORKDIR /bin"),
+    "link": case(
         "FROM scratch AS one ; COPY --link a.txt / ; FROM busybox AS last ; COPY --link --from=one /a.txt /l ; "
         "COPY --link --chmod=600 a.txt /m ; ADD --link=false a.txt /n"
     ),
-    "trap15-copy-actions": case(
+    "copy-actions": case(
         "FROM busybox AS last ; WORKDIR /w ; COPY --chown=nobody:root <<END a.txt dir/c.txt out/ ; $PATH ; END ; "
         "COPY a.txt out/. ; COPY --parents dir/./sub/d.txt dir/*.txt /p/ ; ADD --unpack=false a.txt . ; COPY --exclude=sub dir .."
     ),
-    "trap15-remote-sources": case(
+    "remote-sources": case(
         f"FROM scratch AS last ; ADD --unpack --checksum=sha256:{'a' * 64} https://h/x.tgz?q / ; ADD --chmod=600 http://h/ /u",
         builds=False,
     ),
-    "trap16-mount-order": case(
+    "mount-order": case(
         "FROM busybox AS one ; FROM busybox AS last ; RUN --mount=type=ssh --mount=type=secret,id=s --mount=from=one,dst=/z,rw "
         "--mount=type=tmpfs,destination=/t,size=1m --mount=src=dir,target=rel,readonly --mount=from=alpine,target=/a true"
     ),
-    "trap17-cache-ids": case(
+    "cache-ids": case(
         "FROM busybox AS last ; RUN --mount=type=cache,target=/root/.cache/ --mount=type=cache,id=i,sharing=locked,target=/l "
         "--mount=type=cache,uid=1,gid=2,mode=0700,sharing=private,target=/o --mount=type=cache,from=alpine,source=/etc,target=/e true",
         BUILDKIT_CACHE_MOUNT_NS="ns",
     ),
-    "trap18-secrets-and-ssh": case(
+    "secrets-and-ssh": case(
         "FROM busybox AS last ; RUN --mount=type=secret,id=a/b --mount=type=secret,target=/s/c,uid=1,mode=0444,required "
         "--mount=type=secret,source=d,env=D --mount=type=ssh --mount=type=ssh,id=k,target=/k,gid=3,required=true true",
         builds=False,
     ),
-    "trap19-run-heredocs": case(
+    "run-heredocs": case(
         "FROM busybox AS last ; RUN <<script ; #!/bin/sh ; touch /1 ; script ; RUN <<-'END' ; \ttouch /2 ; \ttouch /3 ; \tEND ; "
         'RUN cat <<-A > /a && cat << "B" > /b ; \t$HOME ; A ; $HOME ; B'
     ),
-    "trap20-name-lookup": case(
+    "name-lookup": case(
         "FROM alpine AS alpine ; RUN touch /1 ; FROM busybox AS Twice ; FROM alpine AS twice ; RUN touch /2 ; "
         "FROM ubuntu AS last ; COPY --from=TWICE /2 / ; COPY --from=1 /etc/os-release /3 ; FROM scratch AS ubuntu",
         {"target": "LAST"},
     ),
-    "trap20-number-in-mount": case(
+    "number-in-mount": case(
         "FROM scratch ; FROM busybox ; RUN --mount=from=0,target=/m true", {"context:0": "docker-image://alpine"}
     ),
-    "trap21-onbuild": case(
+    "onbuild": case(
         "FROM scratch AS assets ; COPY a.txt /x ; FROM test/onbuild-assets AS one ; ONBUILD ARG T=1 ; "
         "ONBUILD RUN <<END ; touch /$T ; END ; FROM one AS two ; FROM two AS last ; RUN ls /x /1"
     ),
-    "trap22-platforms": case(
+    "platforms": case(
         "FROM --platform=linux/arm64 scratch AS s ; COPY a.txt / ; FROM --platform=linux/arm64/v8 busybox AS one ; RUN true ; "
         "FROM no/such-image AS unused ; ENV A=${A:?} ; FROM --platform=linux/s390x one AS last ; COPY --from=s / /",
         {"platform": "linux/x86_64"},
     ),
-    "trap23-resolve-mode-pull": case(TWO, {"image-resolve-mode": "pull"}),
-    "trap23-resolve-mode-local": case(TWO, {"image-resolve-mode": "local"}),
-    "trap24-git-ops": case(
+    "resolve-mode-pull": case(TWO, {"image-resolve-mode": "pull"}),
+    "resolve-mode-local": case(TWO, {"image-resolve-mode": "local"}),
+    "git-ops": case(
         "FROM scratch AS last ; ADD --keep-git-dir https://h/r.git#v1:sub/ /a ; ADD git@127.0.0.1:o/r.git#main /b ; "
         "ADD --checksum=abc ssh://git@127.0.0.1:1/r?branch=b&subdir=s /c ; ADD git://h/r?tag=t&submodules=false /d ; "
         f"ADD https://h/r.git?ref=r&commit={'1' * 40}&fetch-by-commit&keep-git-dir&mtime=commit /e",
         builds=False,
     ),
-    "trap25-step-numbers": case("FROM busybox ; " + "WORKDIR x ; " * 9 + "WORKDIR /"),
-    "trap25-unnamed-stages": case("FROM busybox ; RUN true ; FROM alpine ; COPY --from=0 /etc/os-release /"),
-    "trap25-mount-names-the-stage": case("FROM busybox ; RUN --mount=type=cache,target=/c true"),
+    "step-numbers": case("FROM busybox ; " + "WORKDIR x ; " * 9 + "WORKDIR /"),
+    "unnamed-stages": case("FROM busybox ; RUN true ; FROM alpine ; COPY --from=0 /etc/os-release /"),
+    "mount-names-the-stage": case("FROM busybox ; RUN --mount=type=cache,target=/c true"),
     "language-directives": case(
         "\ufeff# check=skip=all ; # ESCAPE = ` ; FROM busybox AS last ; ENV A=c:\\dir B=`$x ; RUN echo a ` ; # note ;  ;   b"
     ),

@@ -3,10 +3,12 @@
 from contextlib import suppress
 
 from multidf.diagnostics.errors import BuildError
+from multidf.gocompat import paths
 from multidf.llb.definition import marshal
+from multidf.program import selection
 from multidf.replies.failure import status_of
 from multidf.request import ignore
-from multidf.request.selection import ByPattern
+from multidf.request.globs import Glob
 from multidf.syntax.decode import to_text
 from multidf.syntax.expand import expand, expand_words
 from multidf.syntax.template import Style
@@ -39,7 +41,14 @@ def matcher(data):
     except BuildError as error:
         assert error.places
         return
-    if patterns.match(name := to_text(path)) and "/" in name.strip("/"):
-        assert patterns.may_match_below(name.rpartition("/")[0])
-    with suppress(BuildError):
-        ByPattern([(line, None) for line in to_text(rules).split("\n")], "in/[a]").choose([name])
+    name = paths.rooted(to_text(path))[1:]
+    every_one = [number for number, each in enumerate(patterns.patterns) if Glob(each.removeprefix("!")).covers(name)]
+    assert not name or sorted(patterns.covering(name)) == every_one, "the index lost or invented a pattern"
+    try:
+        chosen = selection.by_patterns([selection.Pattern(line) for line in to_text(rules).split("\n")])
+    except BuildError:
+        return
+    exclude = ignore.Patterns(chosen.transfer_filter()[1])
+    if chosen.choose([name]):
+        assert all(map(chosen.enters, ignore.with_folders(name.rpartition("/")[0]))), "a chosen file is never found"
+        assert not exclude.match(name), "a chosen file is not transferred"

@@ -12,8 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from multidf.cli import files, image
+from multidf.cli import image, terminal
+from multidf.cli.inputs import Inputs
 from multidf.diagnostics.errors import BuildError
+from multidf.program.pruning import PACKAGES
 from multidf.request.contexts import IGNORE_FILE
 from multidf.request.options import Options
 
@@ -65,23 +67,27 @@ class Arguments:
 
 
 def _stage(typed: Sequence[str], opts: dict[str, str], folder: Path) -> list[str]:
-    """Copy the files into one folder, under plain names, and say how each is to be shown."""
-    selection, reader = files.selection_of(Options(opts).files), files.Reader()
-    words, seen = ["--local", f"dockerfiles={folder}", "--opt", "dockerfiles=**"], set()
+    """Copies the files into one folder, under plain names, and says how each is to be shown."""
+    inputs, patterns = Inputs("."), Options(opts).files
+    words = ["--local", f"dockerfiles={folder}"]
+    copies: dict[str, str] = {}
     for number, path in enumerate(typed):
         is_folder = os.path.isdir(path)
         name = "" if is_folder and path == "." else path
         words += ["--opt", f"dockerfiles-name:{number:05}={quote(os.fsencode(name))}"]
-        members = [each for each in files.expand(path, selection) if os.path.abspath(each) not in seen]
-        reader.admit(members)
-        for member in members:
-            seen.add(os.path.abspath(member))
-            copy = folder / f"{number:05}" / os.path.relpath(member, path) if is_folder else folder / f"{number:05}"
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(reader.read(member))
-            if (rules := reader.read_if_present(member + IGNORE_FILE)) is not None:
-                Path(f"{copy}{IGNORE_FILE}").write_bytes(rules)
-    return words
+        files, notices = inputs.files_of(path, patterns)
+        terminal.tell("warning", notices)
+        for file in files:
+            copy = f"{number:05}/{file.location.path}" if is_folder else f"{number:05}"
+            if copies.setdefault(os.path.abspath(inputs.path_of(file)), copy) != copy:
+                continue
+            (folder / copy).parent.mkdir(parents=True, exist_ok=True)
+            (folder / copy).write_bytes(file.source.data)
+            if file.ignore_file is not None:
+                (folder / (copy + IGNORE_FILE)).write_bytes(file.ignore_file)
+    # A pattern that spells node_modules out also takes what was chosen there.
+    has_packages = any(PACKAGES in copy.split("/")[:-1] for copy in copies.values())
+    return [*words, "--opt", f"dockerfiles=**,**/{PACKAGES}/**" if has_packages else "dockerfiles=**"]
 
 
 def run(words: Sequence[str]) -> int:

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Sequence
 
 from multidf import __version__
-from multidf.cli import build, offline
+from multidf.cli import build, offline, terminal
 from multidf.diagnostics.errors import BuildError
 from multidf.replies.failure import describe
+from multidf.views.table import BY_COMMAND
 
 _BUILD_HELP = """\
 Runs buildctl with the multi-df frontend. It takes every argument of `buildctl build`, and
@@ -21,12 +22,6 @@ buildctl's own, such as --addr. Unlike buildctl, it lets --local dockerfiles= re
 
 Without --opt source=IMAGE, the frontend image is built from this installation once, and kept
 in your cache folder. MULTIDF_PYTHON_IMAGE names another base image for it."""
-_OFFLINE = {
-    "assemble": ("print the files as one ordinary Dockerfile", ()),
-    "graph": ("print the stage graph, grouped by file", ("mermaid", "dot", "json")),
-    "targets": ("list the stages that can be built", ("text", "json")),
-    "check": ("apply the lint rules and look for errors", ("text", "json")),
-}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -40,8 +35,8 @@ def _parser() -> argparse.ArgumentParser:
         description=_BUILD_HELP,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    for name, (summary, formats) in _OFFLINE.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}. Needs no daemon.")
+    for name, view in BY_COMMAND.items():
+        command = commands.add_parser(name, help=view.summary.lower(), description=f"{view.summary}. Needs no daemon.")
         add = command.add_argument
         add("paths", nargs="+", metavar="PATH", help="files and folders; one file alone may have includes")
         add("--target", metavar="STAGE", help="only what this stage needs")
@@ -49,14 +44,14 @@ def _parser() -> argparse.ArgumentParser:
         add("--build-context", action="append", default=[], metavar="NAME=VALUE", help="a name that a context replaces")
         add("--platform", metavar="OS/ARCH")
         add("--context", default=".", metavar="DIR", help="the build context, for its .dockerignore (default: .)")
-        if formats:
-            add("--format", choices=formats, default=formats[0])
+        if view.formats:
+            add("--format", choices=view.formats, default=view.formats[0])
     return parser
 
 
 def _run(words: list[str]) -> int:
     parser = _parser()
-    command = next((word for word in words if word == "build" or word in _OFFLINE), None)
+    command = next((word for word in words if word == "build" or word in BY_COMMAND), None)
     if command == "build" and len(words) > 1 and not {"-h", "--help", "--version"}.intersection(words):
         words.remove("build")
         try:
@@ -68,14 +63,14 @@ def _run(words: list[str]) -> int:
         parser.error("build needs buildctl's arguments; see multi-df build --help")
     # Parsed files live until the command ends, and collecting among them takes a third of the time.
     gc.set_threshold(1_000_000)
-    return offline.run(arguments)
+    return offline.run(BY_COMMAND[arguments.command], arguments)
 
 
 def main(words: Sequence[str] | None = None) -> int:
     try:
         return _run(list(sys.argv[1:] if words is None else words))
     except BuildError as error:
-        offline.show_error(error)
+        terminal.show_error(error)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

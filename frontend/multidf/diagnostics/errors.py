@@ -24,13 +24,13 @@ class BuildError(Exception):
         self.details = tuple(details)
 
     def at(self, place: Place | None) -> Self:
-        if place and not self.places:
-            self.places = (place,)
-        return self
+        if not place or self.places:
+            return self
+        return type(self)(self.message, place, code=self.code, details=self.details)
 
-    def within(self, prefix: str, suffix: str = "") -> "BuildError":
+    def within(self, prefix: str, suffix: str = "") -> Self:
         message = f"{prefix}: {self.message}{suffix}" if prefix else self.message + suffix
-        return BuildError(message, *self.places, code=self.code, details=self.details)
+        return type(self)(message, *self.places, code=self.code, details=self.details)
 
     @property
     def summary(self) -> str:
@@ -51,4 +51,15 @@ def printable(text: str) -> str:
     return text if text.isascii() else text.translate(_STRAY_BYTES)
 
 
+def shown_path(path: str) -> str:
+    """A file's name as it is safe to show: no line break or escape sequence in it reaches a terminal."""
+    return path if path.isprintable() else printable(path).translate(_CONTROLS)
+
+
+def shown_text(text: str) -> str:
+    """The same for a message or an excerpt, which may have lines and tabs."""
+    return printable(text).replace("\r\n", "\n").translate(_CONTROLS | {ord("\n"): "\n", ord("\t"): "\t"})
+
+
 _STRAY_BYTES = dict.fromkeys(range(0xD800, 0xE000), 0xFFFD)
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))}

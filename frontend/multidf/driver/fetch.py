@@ -1,51 +1,97 @@
 """Gets the facts that the compiler asks for, a whole batch at a time."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
 
 from multidf.diagnostics.errors import BuildError
 from multidf.gateway.bridge import Bridge, Call, overlapped
-from multidf.gateway.tree import Tree, was_not_sent
+from multidf.gateway.tree import Tree, describe, was_not_sent
 from multidf.gocompat.units import Instant
-from multidf.link.facts import Facts, IgnoreNeed, ImageFact, ImageNeed, Missing, Need, TimeNeed
+from multidf.llb import sources
 from multidf.llb.ops import Label, Output, platform_message
 from multidf.llb.sources import SourceOp
 from multidf.pb import gateway_pb2 as wire
 from multidf.pb import ops_pb2 as pb
+from multidf.plan import loaded
+from multidf.plan.facts import IgnoreNeed, ImageFact, ImageNeed, ListingNeed, Need, TimeNeed, TransferNeed
+from multidf.program.load import Loader
+from multidf.program.source import Kind
 from multidf.request import contexts, ignore
 from multidf.request.options import Options
 
-T = TypeVar("T")
 _IN_FLIGHT = 64
 _SOURCE_RESOLVER = "source.metaresolver"
+_LISTING_ONLY = "source.local.metadatatransfer"
+# Such a transfer leaves this file: a record for each path, after its length in four bytes.
+_LISTING_FILE = ".fsutil-metadata"
+_Wait = Callable[[], object]
 
 
 class Fetcher:
-    def __init__(self, bridge: Bridge, options: Options, facts: Facts, gateway_caps: frozenset[str]) -> None:
-        self._bridge, self._options, self.facts, self._caps = bridge, options, facts, gateway_caps
+    def __init__(self, bridge: Bridge, options: Options, loader: Loader, caps: frozenset[str]) -> None:
+        self._bridge = bridge
+        self._options = options
+        self._loader = loader
+        self._caps = caps
 
-    def settle(self, step: Callable[[], T]) -> T:
-        """Repeat the step until it lacks nothing."""
-        while True:
+    def fetch(self, needs: Sequence[Need]) -> Iterator[tuple[Need, object]]:
+        for need, wait in overlapped(((need, self._start(need)) for need in needs), _IN_FLIGHT):
             try:
-                return step()
-            except Missing as missing:
-                for table, need, wait in overlapped(map(self._start, missing.needs), _IN_FLIGHT):
-                    try:
-                        table[need] = wait()
-                    except BuildError as error:
-                        table[need] = error
+                if wait:
+                    yield need, wait()
+            except BuildError as error:
+                yield need, error
+        yield from loaded.answers(self._loader, needs)
 
-    def _start(self, need: Need) -> tuple[dict[Any, Any], Need, Callable[[], object]]:
+    def _start(self, need: Need) -> _Wait | None:
+        """None for a need that the loader answers."""
         if isinstance(need, ImageNeed):
-            return self.facts.images, need, self._start_image(need)
+            return self._start_image(need)
         if isinstance(need, IgnoreNeed):
             tree = Tree(self._bridge, contexts.ignore_file(self._options, need.local, need.context_key))
             tree.prefetch(contexts.IGNORE_FILE)
-            return self.facts.ignore_rules, need, partial(self._rules, tree, need)
-        return self.facts.times, need, partial(self._time, need)
+            return partial(self._rules, tree, need)
+        if isinstance(need, TimeNeed):
+            return partial(self._time, need)
+        if isinstance(need, ListingNeed):
+            return self._start_listing(need)
+        if isinstance(need, TransferNeed):
+            return self._start_transfer(need)
+        return None
+
+    def _start_listing(self, need: ListingNeed) -> _Wait:
+        label = Label(f"[internal] look for links in {need.local}")
+        op = sources.local(need.local, self._options.session_for(need.local), f"{need.local}-links", label, need.paths)
+        if _LISTING_ONLY in self._caps:
+            op.leave_out_contents()
+        tree = Tree(self._bridge, Output(op))
+        tree.prefetch_listings([""])
+
+        def wait() -> dict[str, str]:
+            try:
+                entries = _recorded(tree) if _LISTING_ONLY in self._caps else _walked(tree)
+                return {path: link for path, _, _, link in entries}
+            except BuildError:
+                # Whatever is wrong is wrong with the transfer itself too, which then reports it or is not shared.
+                return {}
+
+        return wait
+
+    def _start_transfer(self, need: TransferNeed) -> _Wait:
+        """It is the very op that the build then uses, so nothing is sent twice."""
+        op = contexts.local_source(self._options, need.folder)
+        op.narrow(need.paths)
+        tree = Tree(self._bridge, Output(op))
+
+        def wait() -> bool:
+            try:
+                tree.size("/")
+            except BuildError:
+                return False
+            return True
+
+        return wait
 
     def _start_image(self, need: ImageNeed) -> Callable[[], ImageFact]:
         platform = platform_message(need.platform) if need.platform else None
@@ -98,6 +144,22 @@ class Fetcher:
             return None
         download = Tree(self._bridge, Output(SourceOp(need.identifier, attributes, Label(need.log_name), ())))
         return _newest_file(download.read(attributes["http.filename"]))
+
+
+def _recorded(tree: Tree) -> Iterator[tuple[str, Kind, int, str]]:
+    records, position = tree.read(_LISTING_FILE), 0
+    while position < len(records):
+        start = position + 4
+        position = start + int.from_bytes(records[position:start], "little")
+        yield describe(wire.Stat.FromString(records[start:position]))
+
+
+def _walked(tree: Tree) -> Iterator[tuple[str, Kind, int, str]]:
+    level = [""]
+    while level:
+        entries = list(tree.entries(level))
+        yield from entries
+        level = [path for path, kind, _, _ in entries if kind is Kind.FOLDER]
 
 
 def _image_fact(call: Call[wire.ResolveSourceMetaResponse], need: ImageNeed) -> ImageFact:

@@ -11,14 +11,13 @@ import os
 from collections.abc import Mapping
 
 from multidf import limits
+from multidf.compile import Compiler
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
-from multidf.driver import recompile, split, steps
-from multidf.driver.choose import Stored
+from multidf.driver import job, split, steps
+from multidf.driver.sources import TreeSource
 from multidf.gateway.bridge import Bridge
 from multidf.gateway.tree import Tree
-from multidf.link.facts import Facts
-from multidf.link.program import Program
 from multidf.llb import graph, imported, sources
 from multidf.llb.definition import marshal, within
 from multidf.llb.execs import Mount
@@ -27,9 +26,9 @@ from multidf.llb.ops import BuildOp, Label, Output
 from multidf.oci import platform as platforms
 from multidf.oci import reference
 from multidf.pb import ops_pb2 as pb
+from multidf.program.model import Location, Program
 from multidf.request import contexts
 from multidf.request.options import Options
-from multidf.syntax.parser import Dockerfile
 
 PROVENANCE_NOTICE = (
     "this build is too large for one BuildKit message, so it runs as a nested build. Its provenance lists the "
@@ -39,15 +38,20 @@ _OWN_IMAGE = "/run/config/buildkit/metadata/frontend.bin"
 
 
 class Nester:
-    def __init__(
-        self, bridge: Bridge, program: Program, stored: Mapping[Dockerfile, Stored], options: Options, facts: Facts
-    ) -> None:
+    def __init__(self, bridge: Bridge, compiler: Compiler, sources: Mapping[str, TreeSource]) -> None:
         self._bridge = bridge
-        self._program, self._options, self._facts = program, options, facts
-        trees = list(dict.fromkeys(stored[file].tree for file in program.files))
-        self._mounts = [Mount(f"/sources/{n}", tree.root, read_only=True) for n, tree in enumerate(trees)]
-        self._locations = [(f"/sources/{trees.index(stored[file].tree)}", stored[file].path) for file in program.files]
-        self._image = own_image(options)
+        self._compiler = compiler
+        self._options = compiler.options
+        self._sources = sources
+        self._mounts: dict[tuple[str, int], Mount] = {}
+        self._image = own_image(compiler.options)
+
+    def _mounted_at(self, location: Location) -> str:
+        key = location.role, location.entry.snapshot
+        if key not in self._mounts:
+            tree = self._sources[location.role].trees[location.entry.snapshot]
+            self._mounts[key] = Mount(f"/sources/{len(self._mounts)}", tree.root, read_only=True)
+        return f"{self._mounts[key].target}/{location.entry.path}"
 
     def nest(self, product: int, root: Output) -> bytes:
         """The definition that stands for `root`. `product` numbers the results and then the SBOM scans."""
@@ -59,9 +63,9 @@ class Nester:
             )
         materials = {op: source for op in ops if (source := graph.source_of(op)) is not None}
         uses_session = any(name.endswith(".session") for source in materials.values() for name in source.attrs)
-        job = recompile.pack(self._program, self._locations, self._options, self._facts, product, uses_session)
-        image = imported.load(self._image)
-        compiled = steps.python_step(image, recompile.__name__, job, self._mounts, "compile nested build")
+        packed = job.pack(self._compiler, self._mounted_at, product, uses_session=uses_session)
+        image, mounts = imported.load(self._image), list(self._mounts.values())
+        compiled = steps.python_step(image, "multidf.driver.recompile", packed, mounts, "compile nested build")
         # A budget of nothing asks for nesting, not for as many parts as there can be.
         budget = self._options.message_budget or limits.MESSAGE_BYTES
         if within(budget, [root], lean=True) is None and (in_parts := self._cut(compiled, budget)):
@@ -78,7 +82,9 @@ class Nester:
         if self._takes_any_size(step):
             return None
         path, line, size = json.loads(written.read(split.REFUSAL))
-        places = [Place(file.source, line, line) for file in self._program.files if file.source.path == path]
+        known = (self._compiler.program, *self._compiler.knowledge.known.values())
+        files = (file for program in known if isinstance(program, Program) for file in program.files)
+        places = [Place(file.source, line, line) for file in files if file.source.path == path]
         raise BuildError(
             f"this step and those that it builds on compile to {size / limits.MIB:.1f} MiB, and this BuildKit takes "
             f"at most {limits.MESSAGE_BYTES // limits.MIB} MiB in one piece. A build can be cut only at COPY --from "
@@ -91,7 +97,7 @@ class Nester:
         title = "[internal] check the cap on nested builds"
         label = Label(title, ignore_cache=True, group=pb.ProgressGroup(id=os.urandom(12).hex(), name=title, weak=True))
         try:
-            Tree(self._bridge, Output(BuildOp(step, split.PROBE, [], label))).list(lambda folder: False)
+            Tree(self._bridge, Output(BuildOp(step, split.PROBE, [], label))).size("/")
         except BuildError as error:
             if "exceeds maximum allowed size" not in error.message:
                 raise

@@ -1,55 +1,55 @@
 """A request from start to finish."""
 
-from functools import partial
-
+from multidf import products
+from multidf.compile import Compiler
 from multidf.diagnostics.places import Notice
 from multidf.driver import routes
 from multidf.driver.fetch import Fetcher
-from multidf.driver.load import Loader
+from multidf.driver.loading import Loading
 from multidf.driver.origins import Origins
+from multidf.driver.sources import TreeSource
 from multidf.driver.warn import Warner
 from multidf.gateway.bridge import Bridge
-from multidf.link.facts import Facts, all_of
-from multidf.link.program import Program
-from multidf.lower.compiler import Build, for_each_platform
+from multidf.knowledge import Knowledge
 from multidf.pb import gateway_pb2 as wire
+from multidf.plan.facts import Daemon
+from multidf.program.load import Loader
+from multidf.program.source import CONTEXT, ENTRY
 from multidf.replies import result
 from multidf.request.options import Options
 
 
 def respond(bridge: Bridge, options: Options, origins: Origins, pong: wire.PongResponse) -> wire.Result:
-    facts = Facts(origins.inputs, frozenset(cap.ID for cap in pong.LLBCaps if cap.Enabled))
-    facts.context_is_archive = origins.context_is_archive
-    fetcher = Fetcher(bridge, options, facts, frozenset(cap.ID for cap in pong.FrontendAPICaps if cap.Enabled))
-    loader = Loader(bridge, options, origins, fetcher)
-    program = loader.load()
-    warner = Warner(bridge, (stored.tree for stored in loader.stored.values()), is_one_file=len(program.files) == 1)
-    warner.notices(options.notices + program.notices())
-
+    llb_caps = frozenset(cap.ID for cap in pong.LLBCaps if cap.Enabled)
+    gateway_caps = frozenset(cap.ID for cap in pong.FrontendAPICaps if cap.Enabled)
+    sources: dict[str, TreeSource] = {ENTRY: origins.entry, CONTEXT: origins.context()}
+    loader = Loader(sources)
+    fetcher = Fetcher(bridge, options, loader, llb_caps | gateway_caps)
+    knowledge = Knowledge(Daemon(origins.inputs, llb_caps, origins.context_is_archive), fetcher.fetch)
+    program = Loading(bridge, options, origins, sources).program(loader, knowledge)
+    compiler = Compiler(program, options, knowledge)
+    warner = Warner(bridge, (tree for each in sources.values() for tree in each.trees), is_one_file=program.is_one_file)
     if options.request is not None:
-        from multidf.replies.subrequests import answer
+        from multidf.driver.subrequests import answer
 
-        return wire.Result(metadata=answer(program, options, facts, fetcher.settle, warner.findings))
+        return wire.Result(metadata=answer(compiler, warner))
+    return _build(bridge, compiler, sources, warner)
 
-    builds = _compile(program, options, fetcher, warner)
-    warner.notices(list(dict.fromkeys(notice for build in builds for notice in build.notices)))
+
+def _build(bridge: Bridge, compiler: Compiler, sources: dict[str, TreeSource], warner: Warner) -> wire.Result:
+    options = compiler.options
+    builds, remarks = products.build(compiler, options.platforms_to_build)
+    warner.send(remarks.all)
+    remarks.raise_first_error()
     metadata = result.metadata(builds, options.multi_platform)
     roots = [build.root for build in builds] + [build.sbom for build in builds if build.sbom]
     definitions = routes.direct(bridge, roots, sum(map(len, metadata.values())), options.message_budget)
     if definitions is None:
         from multidf.driver.nesting import PROVENANCE_NOTICE, Nester
 
-        nester = Nester(bridge, program, loader.stored, options, facts)
+        nester = Nester(bridge, compiler, sources)
         definitions = [nester.nest(number, root) if root else b"" for number, root in enumerate(roots)]
-        warner.notices([Notice(PROVENANCE_NOTICE)] if any(definitions) else [])
+        warner.send([Notice(PROVENANCE_NOTICE)] if any(definitions) else [])
     imports = [wire.CacheOptionsEntry(Type=kind, Attrs=attributes) for kind, attributes in options.cache_imports]
     calls = [bridge.solve(definition, imports) for definition in definitions]
     return result.result(builds, [call.result().ref for call in calls], metadata, options.multi_platform)
-
-
-def _compile(program: Program, options: Options, fetcher: Fetcher, warner: Warner) -> list[Build]:
-    compilers = for_each_platform(program, options, fetcher.facts)
-    try:
-        return fetcher.settle(partial(all_of, [partial(getattr, compiler, "build") for compiler in compilers]))
-    finally:
-        warner.findings(compilers[0].linter.findings)

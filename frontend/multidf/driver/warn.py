@@ -10,6 +10,7 @@ from multidf.diagnostics.redact import redact
 from multidf.gateway.bridge import Bridge, overlapped
 from multidf.gateway.tree import Tree
 from multidf.limits import MIB
+from multidf.lint.config import Remark
 from multidf.lint.rules import Finding
 from multidf.llb import files, sourcemap
 from multidf.llb.ops import Label
@@ -31,18 +32,19 @@ class Warner:
     def __init__(self, bridge: Bridge, trees: Iterable[Tree], *, is_one_file: bool) -> None:
         self._bridge, self._is_one_file = bridge, is_one_file
         # A warning is shown under a step, and is dropped if that step is hidden.
-        self._step = next((tree.root.op.digest for tree in trees if tree.root.op.label.group is None), "")
+        self._step = next((tree.root.op.digest for tree in trees if tree.is_shown), "")
 
-    def notices(self, notices: list[Notice]) -> None:
-        self._send([_Warning(str(notice), notice.place) for notice in notices])
-
-    def findings(self, findings: list[Finding]) -> None:
-        def describe(rule_name: str, message: str, place: Place) -> str:
-            return f"{rule_name}: {message} ({f'line {place.first}' if self._is_one_file else place})"
-
-        self._send(
-            [_Warning(describe(rule.name, text, at), at, rule.description, rule.url) for rule, text, at, *_ in findings]
-        )
+    def send(self, remarks: Iterable[Remark]) -> None:
+        """Errors among them are not warnings, and are passed over."""
+        notices, findings = [], []
+        for remark in remarks:
+            if isinstance(remark, Notice):
+                notices.append(_Warning(str(remark), remark.place))
+            elif isinstance(remark, Finding):
+                rule, place = remark.rule, remark.place
+                where = f"line {place.first}" if self._is_one_file else place
+                findings.append(_Warning(f"{rule.name}: {remark.message} ({where})", place, rule.description, rule.url))
+        self._send([*notices, *findings])
 
     def _send(self, warnings: list[_Warning]) -> None:
         if len(warnings) > _MOST_WARNINGS:

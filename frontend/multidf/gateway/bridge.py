@@ -51,6 +51,10 @@ def overlapped(started: Iterable[T], window: int) -> Iterator[T]:
         yield waiting.popleft()
 
 
+def _raw(path: str) -> bytes:
+    return path.encode(errors="surrogateescape")
+
+
 class Bridge:
     def __init__(self, channel: grpc.Channel) -> None:
         self._method: Any = cache(lambda name: channel.unary_unary(_SERVICE + name))
@@ -81,15 +85,15 @@ class Bridge:
         return Call(self._method("Solve").future(request), wire.SolveResponse)
 
     def read_file(self, ref: str, path: str, offset: int, length: int) -> Call[wire.ReadFileResponse]:
-        request = wire.ReadFileRequest(Ref=ref, FilePath=path, Range=wire.FileRange(Offset=offset, Length=length))
+        request = wire.ReadFileRequest(Ref=ref, FilePath=_raw(path), Range=wire.FileRange(Offset=offset, Length=length))
         return self._start("ReadFile", request, wire.ReadFileResponse)
 
     def read_dir(self, ref: str, path: str, pattern: str = "") -> Call[wire.ReadDirResponse]:
-        request = wire.ReadDirRequest(Ref=ref, DirPath=path, IncludePattern=pattern)
+        request = wire.ReadDirRequest(Ref=ref, DirPath=_raw(path), IncludePattern=pattern)
         return self._start("ReadDir", request, wire.ReadDirResponse)
 
     def stat(self, ref: str, path: str) -> Call[wire.StatFileResponse]:
-        return self._start("StatFile", wire.StatFileRequest(Ref=ref, Path=path), wire.StatFileResponse)
+        return self._start("StatFile", wire.StatFileRequest(Ref=ref, Path=_raw(path)), wire.StatFileResponse)
 
     def resolve_source(self, request: wire.ResolveSourceMetaRequest) -> Call[wire.ResolveSourceMetaResponse]:
         return self._start("ResolveSourceMeta", request, wire.ResolveSourceMetaResponse)

@@ -1,7 +1,6 @@
 """The files of a solved definition: any number and any size of them, through messages of 16 MiB."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 from multidf import limits
 from multidf.diagnostics.errors import BuildError
@@ -10,20 +9,16 @@ from multidf.llb.definition import marshal
 from multidf.llb.ops import Output
 from multidf.llb.sources import SourceOp
 from multidf.pb import gateway_pb2 as wire
+from multidf.program.source import Kind
 
 _RANGE = 8 * limits.MIB
 _IN_FLIGHT = 200
 _MOST_RETRIES = 5
 # Type bits of Go's fs.FileMode.
-_FOLDER, _LINK, _ANY_TYPE = 1 << 31, 1 << 27, 0x8F280000
+_ANY_TYPE = 0x8F280000
+_KINDS = {0: Kind.FILE, 1 << 31: Kind.FOLDER, 1 << 27: Kind.LINK}
 _ABSENT = ("no such file or directory", "not a directory", "not a regular file", "is a directory", "too many links")
 _NOT_SENT = ("no access allowed to dir", "no local sources enabled", "local files without session")
-
-
-class Entry(NamedTuple):
-    size: int
-    # Where it points, if it is a symbolic link.
-    link: str
 
 
 def is_absent(error: BuildError) -> bool:
@@ -36,27 +31,41 @@ def was_not_sent(error: BuildError) -> bool:
     return any(cause in error.message for cause in _NOT_SENT)
 
 
+def describe(stat: wire.Stat) -> tuple[str, Kind, int, str]:
+    """Its name, kind, size and, for a symbolic link, its target. A name need not be UTF-8."""
+    kind = _KINDS.get(stat.mode & _ANY_TYPE, Kind.SPECIAL)
+    link = stat.linkname.decode(errors="surrogateescape") if kind is Kind.LINK else ""
+    return stat.path.decode(errors="surrogateescape"), kind, stat.size, link
+
+
 class Tree:
     def __init__(self, bridge: Bridge, root: Output) -> None:
         self._bridge = bridge
-        self._early: dict[str, Call[wire.ReadFileResponse]] = {}
-        self._early_listing: Call[wire.ReadDirResponse] | None = None
+        self._early_reads: dict[str, Call[wire.ReadFileResponse]] = {}
+        self._early_listings: dict[str, Call[wire.ReadDirResponse]] = {}
         self._solve(root)
 
     def _solve(self, root: Output) -> None:
-        self.root, self.definition = root, marshal(root).SerializeToString()
-        self._solving, self._solved = self._bridge.solve(self.definition), ""
+        self.root = root
+        self.definition = marshal(root).SerializeToString()
+        self._solving = self._bridge.solve(self.definition)
+        self._solved = ""
 
     def _await_transfer(self) -> None:
         """The daemon sometimes reports a client's refusal as a cancellation. Asking again tells which it was."""
         for _ in range(_MOST_RETRIES):
-            op, first = self.root.op, self._early_listing or next(iter(self._early.values()), None)
+            op = self.root.op
+            first = next(iter(self._early_listings.values()), None) or next(iter(self._early_reads.values()), None)
             if not (first and first.was_cancelled() and isinstance(op, SourceOp) and op.is_local):
                 return
             self._solve(Output(op.again()))
-            self.prefetch(*self._early)
-            if self._early_listing:
-                self.prefetch_listing()
+            self.prefetch_listings(list(self._early_listings))
+            self.prefetch(*self._early_reads)
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether the progress display has a step for it: it is not hidden, and something has been asked of it."""
+        return self.root.op.label.group is None and bool(self._solved)
 
     @property
     def _ref(self) -> str:
@@ -64,31 +73,28 @@ class Tree:
         return self._solved
 
     def prefetch(self, *paths: str) -> None:
-        """Start the daemon on the transfer, and on these files, while we do something else."""
-        self._early |= {path: self._bridge.read_file(self._ref, path, 0, _RANGE) for path in paths}
+        """Starts the daemon on the transfer, and on these files, while we do something else."""
+        self._early_reads |= {path: self._bridge.read_file(self._ref, path, 0, _RANGE) for path in paths}
 
-    def prefetch_listing(self) -> None:
-        self._early_listing = self._bridge.read_dir(self._ref, "/")
+    def prefetch_listings(self, folders: Sequence[str]) -> None:
+        self._early_listings |= {each: self._bridge.read_dir(self._ref, f"/{each}") for each in folders[:_IN_FLIGHT]}
 
     def start_of(self, path: str, length: int) -> bytes:
         return self._bridge.read_file(self._ref, path, 0, length).result().Data
 
     def size(self, path: str) -> int:
         """Follows links, which cannot lead out of the tree."""
-        stat = self._bridge.stat(self._ref, path).result().stat
-        if stat.mode & _ANY_TYPE:
-            raise BuildError(f"{path} is not a regular file")
-        return stat.size
+        return self._bridge.stat(self._ref, path).result().stat.size
 
     def read(self, path: str) -> bytes:
         self._await_transfer()
-        call = self._early.pop(path, None) or self._bridge.read_file(self._ref, path, 0, _RANGE)
-        data = call.result().Data
+        data = self._start_read(path, 0).result().Data
         if len(data) < _RANGE:
             return data
-        if (size := self.size(path)) > limits.TOTAL_BYTES:
+        size = self.size(path)
+        if size > limits.TOTAL_BYTES:
             raise limits.exceeded(f"the size of {path}", limits.TOTAL_BYTES)
-        return next(self.read_all({path: size}))[1]
+        return next(self.read_all([(path, size)]))
 
     def read_if_present(self, path: str) -> bytes | None:
         try:
@@ -98,37 +104,35 @@ class Tree:
                 return None
             raise
 
-    def read_all(self, sizes: Mapping[str, int]) -> Iterator[tuple[str, bytes]]:
-        pieces = ((path, offset) for path, size in sizes.items() for offset in range(0, size or 1, _RANGE))
-        calls = ((path, offset, self._bridge.read_file(self._ref, path, offset, _RANGE)) for path, offset in pieces)
-        typical = min(_RANGE, sum(sizes.values()) // (len(sizes) or 1) + 1)
+    def _start_read(self, path: str, offset: int) -> Call[wire.ReadFileResponse]:
+        early = self._early_reads.pop(path, None) if not offset else None
+        return early or self._bridge.read_file(self._ref, path, offset, _RANGE)
+
+    def read_all(self, files: Sequence[tuple[str, int]]) -> Iterator[bytes]:
+        """The files of these paths and sizes, in order."""
+        pieces = ((path, offset, size) for path, size in files for offset in range(0, size or 1, _RANGE))
+        calls = ((self._start_read(path, offset), offset + _RANGE >= size) for path, offset, size in pieces)
+        typical = min(_RANGE, sum(size for _, size in files) // (len(files) or 1) + 1)
         parts = []
-        for path, offset, call in overlapped(calls, min(_IN_FLIGHT, 4 * _RANGE // typical)):
+        for call, is_last in overlapped(calls, min(_IN_FLIGHT, 4 * _RANGE // typical)):
             parts.append(call.result().Data)
-            if offset + _RANGE >= sizes[path]:
-                yield path, b"".join(parts)
+            if is_last:
+                yield b"".join(parts)
                 parts = []
 
-    def list(self, enters: Callable[[str], bool], start: str = "") -> dict[str, Entry]:
-        """The files and links at and below `start`. Links to folders are not followed."""
+    def entries(self, folders: Iterable[str]) -> Iterator[tuple[str, Kind, int, str]]:
+        """What these folders hold, as `describe` gives it but with whole paths. A missing folder holds nothing."""
         self._await_transfer()
-        found, level = {}, [start]
-        while level:
-            folders, level = level, []
-            for folder, call in overlapped(((each, self._start_listing(each)) for each in folders), _IN_FLIGHT):
-                for stat in self._entries(folder, call):
-                    path = f"{folder}/{stat.path}" if folder else stat.path
-                    if stat.mode & _FOLDER and enters(path):
-                        level.append(path)
-                    elif stat.mode & _ANY_TYPE in (0, _LINK):
-                        # A hard link's size is that of the name listed first, so it is looked up like a symbolic one.
-                        link = stat.linkname if stat.mode & _LINK else ""
-                        found[path] = Entry(self.size(path) if stat.linkname and not link else stat.size, link)
-        return found
-
-    def _start_listing(self, folder: str) -> Call[wire.ReadDirResponse]:
-        early, self._early_listing = self._early_listing, None
-        return early if early and not folder else self._bridge.read_dir(self._ref, f"/{folder}")
+        calls = (
+            (each, self._early_listings.get(each) or self._bridge.read_dir(self._ref, f"/{each}")) for each in folders
+        )
+        for folder, call in overlapped(calls, _IN_FLIGHT):
+            for stat in self._entries(folder, call):
+                name, kind, size, link = describe(stat)
+                path = f"{folder}/{name}" if folder else name
+                # A further name of a hard link is listed without its size.
+                is_hard_link = kind is Kind.FILE and stat.linkname
+                yield path, kind, self.size(path) if is_hard_link else size, link
 
     def _entries(self, folder: str, call: Call[wire.ReadDirResponse]) -> Iterator[wire.Stat]:
         """A listing too large for one message is asked for in parts, by the names' first characters."""
@@ -137,6 +141,8 @@ class Tree:
             try:
                 entries = part.result().entries
             except BuildError as error:
+                if folder and is_absent(error):
+                    return
                 if error.code != TOO_LARGE or prefix.endswith("*"):
                     raise
                 for longer, pattern in _narrower(prefix):

@@ -1,47 +1,72 @@
-"""Global ARGs across files.
+"""Global ARGs across files. It knows nothing of stages.
 
 In order: a build-arg, if some file declares it; the file's own default; the default on which the other files agree;
 a predefined value. Within one file a default sees only the declarations above it, as in stock.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
+from typing import NamedTuple, Self
 
-from multidf import limits
 from multidf.diagnostics.errors import BuildError, shorten
-from multidf.diagnostics.places import Place
+from multidf.diagnostics.places import Place, Source
 from multidf.gocompat.text import quote
+from multidf.limits import Budget
 from multidf.oci.platform import Platform
-from multidf.syntax.expand import Lookup, expand
+from multidf.program.model import File
+from multidf.request.options import Options
+from multidf.syntax.expand import Lookup, expand, variables
 from multidf.syntax.instructions import Arg, Instruction
-from multidf.syntax.parser import Dockerfile
-from multidf.syntax.template import Style
 
 _MOST_LISTED = 20
 _END_OF_FILE = 1 << 60
+_ByName = dict[str, dict[Source, list["Declaration"]]]
 
 
-class Declaration:
-    def __init__(self, file: Dockerfile, position: int, instruction: Instruction, name: str, default: str | None):
-        self.file, self.position, self.instruction = file, position, instruction
-        self.name, self.default = name, default
-        self.value: str | None = None
-        self.uses: set[str] = set()
-        self.problem: Undecided | None = None
-        self.started = self.finished = False
+class Declaration(NamedTuple):
+    position: int
+    file: File
+    instruction: Instruction
+    name: str
+    default: str | None
+
+
+class Evaluated(NamedTuple):
+    value: str | None = None
+    # The other global ARGs that the default uses.
+    uses: frozenset[str] = frozenset()
+    problem: BuildError | None = None
 
 
 class Undecided(BuildError):
-    """An ARG with no one value. That is an error only where the ARG is used."""
+    """An ARG with no one value. That is an error only where the ARG is used, and that place is shown first."""
 
-    def at(self, place: Place | None) -> "Undecided":
-        return Undecided(self.message, *dict.fromkeys(filter(None, (place, *self.places))))
+    def at(self, place: Place | None) -> Self:
+        return type(self)(self.message, *dict.fromkeys(filter(None, (place, *self.places))))
 
 
-class _Waiting(Exception):
-    def __init__(self, declarations: list[Declaration]) -> None:
-        self.declarations = declarations
+class Declarations:
+    """What the files say, which is the same for every platform and set of build-args."""
+
+    def __init__(self, files: Sequence[File]) -> None:
+        self.all: list[Declaration] = []
+        self.by_file: dict[Source, list[Declaration]] = {}
+        self.by_name: _ByName = {}
+        self.defaults: _ByName = {}
+        for file in files:
+            for instruction in file.parsed.args:
+                assert isinstance(instruction.command, Arg)
+                for name, default in instruction.command.pairs:
+                    self._add(Declaration(len(self.all), file, instruction, name, default))
+
+    def _add(self, declaration: Declaration) -> None:
+        source = declaration.file.source
+        self.all.append(declaration)
+        self.by_file.setdefault(source, []).append(declaration)
+        self.by_name.setdefault(declaration.name, {}).setdefault(source, []).append(declaration)
+        if declaration.default is not None:
+            self.defaults.setdefault(declaration.name, {}).setdefault(source, []).append(declaration)
 
 
 def predefined(build: Platform, target: Platform, stage: str, build_args: Mapping[str, str]) -> dict[str, str]:
@@ -53,140 +78,186 @@ def predefined(build: Platform, target: Platform, stage: str, build_args: Mappin
 
 
 class GlobalArgs:
+    """Each value is worked out when it is first asked for, so that an ARG which nothing uses cannot fail a build.
+
+    `overrides` replace the values that FROM lines and stages see, but not those that other defaults see.
+    """
+
     def __init__(
         self,
-        files: Sequence[Dockerfile],
+        declarations: Declarations,
+        options: Options,
         build_args: Mapping[str, str],
         builtins: Mapping[str, str],
-        style: Callable[[str], Style],
+        overrides: Mapping[str, str | None] = {},
     ) -> None:
-        self._build_args, self._builtins, self.style = build_args, builtins, style
-        self._growth = limits.Allowance("the growth of all expanded values", limits.TOTAL_GROWTH)
-        self._declared: dict[str, dict[Dockerfile, list[Declaration]]] = {}
-        self._defaults: dict[str, dict[Dockerfile, list[Declaration]]] = {}
-        self._agreed: dict[str, str | Undecided] = {}
-        self._overrides: dict[str, str | None] = {}
-        # Every declaration, after those that its default uses.
-        self.declarations: list[Declaration] = []
-        written: list[Declaration] = []
-        for file in files:
-            for instruction in file.args:
-                assert isinstance(instruction.command, Arg)
-                for name, default in instruction.command.pairs:
-                    written.append(Declaration(file, len(written), instruction, name, default))
-                    for table in (self._declared,) if default is None else (self._declared, self._defaults):
-                        table.setdefault(name, {}).setdefault(file, []).append(written[-1])
-        for declaration in written:
-            self._evaluate(declaration)
-
-    def names(self) -> list[str]:
-        return [*self._builtins, *self._declared]
+        self.declarations = declarations
+        self.builtins = builtins
+        self._options = options
+        self._build_args = build_args
+        self._overrides = {name: value for name, value in overrides.items() if name in declarations.by_name}
+        self._budget = Budget()
+        # The names that no file or build-arg answered, which tells whether the platform made any difference.
+        self.asked_for: set[str] = set()
+        # By position. A declaration comes after those that its default uses.
+        self._evaluated: dict[int, Evaluated] = {}
+        self._agreed: dict[str, Evaluated] = {}
 
     def is_declared(self, name: str) -> bool:
-        return name in self._declared or name in self._builtins
+        return name in self.declarations.by_name or name in self.builtins
 
-    def get(self, file: Dockerfile, name: str) -> str | None:
-        return self._overrides[name] if name in self._overrides else self._find(file, _END_OF_FILE, name)
+    def get(self, file: Source, name: str) -> str | None:
+        if name in self._overrides:
+            return self._overrides[name]
+        for declaration in self._givers(file, _END_OF_FILE, name):
+            self.evaluate(declaration)
+        return self._value(file, _END_OF_FILE, name)
 
-    def lookup(self, file: Dockerfile) -> Lookup:
+    def lookup(self, file: Source) -> Lookup:
         return lambda name: self.get(file, name)
 
-    def override(self, name: str, value: str | None) -> None:
-        if name in self._declared:
-            self._overrides[name] = value
+    def errors_in(self, file: Source) -> list[BuildError]:
+        """The defaults that cannot be expanded. As in stock, they fail the file's stages whether used or not."""
+        problems = (self.evaluate(each).problem for each in self.declarations.by_file.get(file, ()))
+        return [problem for problem in problems if problem and not isinstance(problem, Undecided)]
 
-    def declaration(self, file: Dockerfile, name: str) -> Declaration | None:
+    def in_dependency_order(self) -> list[Declaration]:
+        for declaration in self.declarations.all:
+            self.evaluate(declaration)
+        return [self.declarations.all[position] for position in self._evaluated]
+
+    def declaration(self, file: Source, name: str) -> Declaration | None:
         """The one that gives the name its meaning in this file."""
-        own_default = file in self._defaults.get(name, ())
-        by_file = (not own_default and self._defaults.get(name)) or self._declared.get(name)
-        return by_file.get(file, next(iter(by_file.values())))[-1] if by_file else None
+        defaults = self.declarations.defaults.get(name)
+        by_file = defaults if defaults and file not in defaults else self.declarations.by_name.get(name)
+        if not by_file:
+            return None
+        return (by_file.get(file) or next(iter(by_file.values())))[-1]
 
-    def _find(self, file: Dockerfile, position: int, name: str) -> str | None:
-        declared, defaults = self._declared.get(name, {}), self._defaults.get(name, {})
-        own = declared.get(file, ())
-        if name in self._build_args and (len(declared) > bool(own) or (own and own[0].position < position)):
-            return self._build_args[name]
+    def lenders(self, file: Source, name: str) -> list[Declaration]:
+        """The defaults of other files from which this file takes the value."""
+        defaults = self.declarations.defaults.get(name, {})
+        if file in defaults or name in self._build_args:
+            return []
+        return [each[-1] for each in defaults.values()]
+
+    def _is_given(self, file: Source, position: int, name: str) -> bool:
+        """Whether a build-arg decides, which takes a declaration above this position or in another file."""
+        if name not in self._build_args:
+            return False
+        declared = self.declarations.by_name.get(name, {})
+        own = declared.get(file)
+        return len(declared) > bool(own) or bool(own and own[0].position < position)
+
+    def _givers(self, file: Source, position: int, name: str) -> list[Declaration]:
+        """The declarations that must be evaluated before `_value` can answer."""
+        defaults = self.declarations.defaults.get(name)
+        if not defaults or self._is_given(file, position, name):
+            return []
         if file in defaults:
-            above = bisect_left(defaults[file], position, key=attrgetter("position"))
-            return self._value_of(defaults[file][above - 1]) if above else self._builtins.get(name)
-        return self._agreed_value(name) if defaults else self._builtins.get(name)
+            return _last_above(defaults[file], position)
+        return [] if name in self._agreed else [each[-1] for each in defaults.values()]
 
-    @staticmethod
-    def _value_of(declaration: Declaration) -> str | None:
-        if not declaration.finished:
-            raise _Waiting([declaration])
-        if declaration.problem:
-            raise declaration.problem.at(None)
-        return declaration.value
+    def _value(self, file: Source, position: int, name: str) -> str | None:
+        if self._is_given(file, position, name):
+            return self._build_args[name]
+        defaults = self.declarations.defaults.get(name)
+        if defaults and file not in defaults:
+            found = self._agreement(name)
+        elif defaults and (above := _last_above(defaults[file], position)):
+            found = self._evaluated[above[0].position]
+        else:
+            self.asked_for.add(name)
+            return self.builtins.get(name)
+        if found.problem:
+            raise found.problem.within("")
+        return found.value
 
-    def _agreed_value(self, name: str) -> str:
+    def _agreement(self, name: str) -> Evaluated:
         if name not in self._agreed:
-            finals = [each[-1] for each in self._defaults[name].values()]
-            if waiting := [each for each in finals if not each.finished]:
-                raise _Waiting(waiting)
-            problem = next((each.problem for each in finals if each.problem), None)
-            if not problem and len({each.value for each in finals}) > 1:
-                problem = _disagreement(name, finals)
-            self._agreed[name] = problem or finals[0].value or ""
-        agreed = self._agreed[name]
-        if isinstance(agreed, Undecided):
-            raise agreed.at(None)
-        return agreed
+            finals = [each[-1] for each in self.declarations.defaults[name].values()]
+            results = [self._evaluated[each.position] for each in finals]
+            agreed = next((each for each in results if each.problem), results[0])
+            if not agreed.problem and len({each.value for each in results}) > 1:
+                agreed = Evaluated(problem=_disagreement(name, finals, results))
+            self._agreed[name] = agreed
+        return self._agreed[name]
 
-    def _evaluate(self, root: Declaration) -> None:
+    def evaluate(self, root: Declaration) -> Evaluated:
+        """It keeps a stack of its own, as a chain of defaults may be thousands long."""
         stack = [root]
+        waiting: dict[int, Declaration] = {}
         while stack:
             current = stack[-1]
-            if current.finished:
+            if current.position in self._evaluated:
                 stack.pop()
                 continue
-            current.started = True
-            try:
-                self._compute(current)
-            except _Waiting as waiting:
-                if not any(each.started for each in waiting.declarations):
-                    stack += waiting.declarations
-                    continue
-                current.problem = _circular([each for each in stack if each.started and not each.finished])
-            except Undecided as problem:
-                current.problem = problem
-            except BuildError as error:
-                raise error.at(current.instruction.place) from None
-            current.finished = True
-            self.declarations.append(current)
+            missing = [each for each in self._inputs(current) if each.position not in self._evaluated]
+            waiting[current.position] = current
+            if not missing:
+                self._evaluated[current.position] = self._compute(current)
+            elif any(each.position in waiting for each in missing):
+                self._evaluated[current.position] = Evaluated(problem=_circular(list(waiting.values())))
+            else:
+                stack += reversed(missing)
+                continue
+            del waiting[current.position]
+        return self._evaluated[root.position]
 
-    def _compute(self, declaration: Declaration) -> None:
+    def _inputs(self, declaration: Declaration) -> list[Declaration]:
+        if declaration.default is None or declaration.name in self._build_args:
+            return []
+        source = declaration.file.source
+        names = dict.fromkeys(variables(declaration.default, self._options.style(declaration.file.parsed.escape)))
+        return [each for name in names for each in self._givers(source, declaration.position, name)]
+
+    def _compute(self, declaration: Declaration) -> Evaluated:
+        if declaration.name in self._build_args:
+            return Evaluated(self._build_args[declaration.name])
+        if declaration.default is None:
+            return Evaluated()
+        source = declaration.file.source
+        uses: set[str] = set()
+
         def lookup(name: str) -> str | None:
-            value = self._find(declaration.file, declaration.position, name)
-            if value is not None and name == declaration.name:
-                above = self._declared[name][declaration.file]
-                index = bisect_left(above, declaration.position, key=attrgetter("position"))
-                declaration.uses |= above[index - 1].uses if index else set()
+            value = self._value(source, declaration.position, name)
+            if value is not None and name != declaration.name:
+                uses.add(name)
             elif value is not None:
-                declaration.uses.add(name)
+                for earlier in _last_above(self.declarations.by_name[name][source], declaration.position):
+                    uses.update(self._evaluated.get(earlier.position, Evaluated()).uses)
             return value
 
-        if declaration.name in self._build_args:
-            declaration.value = self._build_args[declaration.name]
-        elif declaration.default is not None:
-            declaration.value = expand(declaration.default, self.style(declaration.file.escape), lookup)
-            self._growth.spend(len(declaration.value) - len(declaration.default))
+        style = self._options.style(declaration.file.parsed.escape)
+        try:
+            value = expand(declaration.default, style, lookup, self._budget)
+        except Undecided as problem:
+            return Evaluated(problem=problem)
+        except BuildError as error:
+            return Evaluated(problem=error.at(declaration.instruction.place))
+        return Evaluated(value, frozenset(uses))
 
 
-def _disagreement(name: str, finals: list[Declaration]) -> Undecided:
-    one_of_each = list({each.value: each for each in reversed(finals)}.values())
-    shown = sorted(list(dict.fromkeys([*one_of_each, *finals]))[:_MOST_LISTED], key=attrgetter("position"))
-    listing = ", ".join(f"{quote(shorten(each.value or '', 80))} at {each.instruction.place}" for each in shown)
-    return Undecided(
-        f"the files disagree on the default of ARG {name}: {listing}. "
-        "Give it a default in this file, or pass it as a build-arg",
-        *(each.instruction.place for each in shown),
+def _last_above(declarations: list[Declaration], position: int) -> list[Declaration]:
+    count = bisect_left(declarations, position, key=attrgetter("position"))
+    return declarations[count - 1 : count] if count else []
+
+
+def _disagreement(name: str, finals: list[Declaration], results: list[Evaluated]) -> Undecided:
+    values = [each.value or "" for each in results]
+    # Every value is shown once before any is shown twice.
+    first_of_each = {value: index for index, value in reversed(list(enumerate(values)))}
+    shown = sorted(list(dict.fromkeys([*first_of_each.values(), *range(len(values))]))[:_MOST_LISTED])
+    places = [finals[index].instruction.place for index in shown]
+    listing = ", ".join(
+        f"{quote(shorten(values[index], 80))} at {place}" for index, place in zip(shown, places, strict=True)
     )
+    advice = "Give it a default in this file, or pass it as a build-arg"
+    return Undecided(f"the files disagree on the default of ARG {name}: {listing}. {advice}", *places)
 
 
 def _circular(chain: list[Declaration]) -> Undecided:
     shown = chain[-_MOST_LISTED:]
     listing = ", ".join(f"{each.name} at {each.instruction.place}" for each in shown)
-    return Undecided(
-        f"the defaults of these ARGs depend on each other: {listing}", *(e.instruction.place for e in shown)
-    )
+    places = [each.instruction.place for each in shown]
+    return Undecided(f"the defaults of these ARGs depend on each other: {listing}", *places)

@@ -1,67 +1,100 @@
-"""Expands and checks each FROM line. Every stage's is, reached or not."""
+"""Expands and checks a FROM line. What the base's name then means is for `names` to say."""
+
+from collections.abc import Iterator
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.suggest import hint
+from multidf.limits import Budget
 from multidf.link.globalargs import GlobalArgs, Undecided
-from multidf.link.nodes import Node
+from multidf.link.names import Names, Use
+from multidf.link.stages import Head, Written
 from multidf.lint import rules
-from multidf.lint.config import Linter
+from multidf.lint.config import Remark
 from multidf.oci import platform as platforms
 from multidf.oci import reference
+from multidf.oci.platform import Platform
+from multidf.program.model import File
+from multidf.request.options import Options
 from multidf.syntax.expand import expand
-from multidf.syntax.parser import Dockerfile
+
+# Comparing every unknown name with every known one would be quadratic.
+_MOST_NAMES_COMPARED = 200
 
 
-def check_defaults(file: Dockerfile, defaults: GlobalArgs, linter: Linter) -> None:
+def findings_without_build_args(file: File, defaults: GlobalArgs, options: Options, budget: Budget) -> Iterator[Remark]:
     """`defaults` are the global ARGs as they would be with no build-args."""
-    for head, opening, _ in file.stages:
+    if defaults.errors_in(file.source):
+        return
+    style = options.style(file.parsed.escape)
+    for head, opening, _ in file.parsed.stages:
         try:
-            base = expand(head.base, defaults.style(file.escape), defaults.lookup(file))
+            base = expand(head.base, style, defaults.lookup(file.source), budget)
         except BuildError:
             return
         try:
             reference.parse(base)
         except BuildError:
-            linter.report(rules.INVALID_DEFAULT_ARG_IN_FROM.at(opening.place, head.base))
+            yield rules.INVALID_DEFAULT_ARG_IN_FROM.at(opening.place, head.base)
 
 
-class Head:
-    def __init__(self, node: Node, arguments: GlobalArgs, linter: Linter) -> None:
-        assert node.stage
-        self._node, self._stage, self._arguments, self._linter = node, node.stage, arguments, linter
+class HeadReader:
+    """Reads one FROM line."""
 
-    def resolve(self) -> None:
-        node, head = self._node, self._stage.head
+    def __init__(self, stage: Written, arguments: GlobalArgs, options: Options, budget: Budget) -> None:
+        self._stage = stage
+        self._arguments = arguments
+        self._style = options.style(stage.file.parsed.escape)
+        self._budget = budget
+        self._used: set[str] = set()
+        self._remarks: list[Remark] = []
+
+    def read(self, names: Names, requested: Platform | None) -> Head:
+        stage, written = self._stage, self._stage.syntax.head
+        base_name = ""
+        platform = base = replacement = problem = None
         try:
-            node.base_name = self._expand(head.base)[0]
-            if not node.base_name:
-                raise BuildError(f"base name ({head.base}) should not be blank")
-            if head.platform:
-                node.platform = self._platform(head.platform)
-        except Undecided as problem:
-            node.base_name, node.problem = "", problem.at(node.place)
+            base_name = self._expand(written.base)[0]
+            if not base_name:
+                raise BuildError(f"base name ({written.base}) should not be blank")
+            if written.platform:
+                platform = self._platform(written.platform)
+            if stage.name:
+                _check_context_name(stage.name)
+                replacement = names.context(stage.name, platform or requested)
+            base = names.resolve(stage, base_name, Use.FROM, platform)
+        except Undecided as undecided:
+            problem = undecided.at(stage.place)
         except BuildError as error:
-            raise error.at(node.place) from None
+            self._remarks.append(error.at(stage.place))
+        return Head(base_name, platform, frozenset(self._used), base, replacement, tuple(self._remarks), problem)
 
     def _report(self, rule: rules.Rule, *values: str) -> None:
-        self._linter.report(rule.at(self._node.place, *values, comments=self._stage.opening.comments))
+        self._remarks.append(rule.at(self._stage.place, *values, comments=self._stage.syntax.opening.comments))
+
+    def _suggestion(self, name: str) -> str:
+        declarations = self._arguments.declarations
+        if len(declarations.by_name) <= _MOST_NAMES_COMPARED:
+            known = list(declarations.by_name)
+        else:
+            known = [each.name for each in declarations.by_file.get(self._stage.file.source, [])[:_MOST_NAMES_COMPARED]]
+        return hint(name, [*self._arguments.builtins, *known])
 
     def _expand(self, text: str) -> tuple[str, dict[str, str | None]]:
         used: dict[str, str | None] = {}
 
         def lookup(name: str) -> str | None:
-            return used.setdefault(name, self._arguments.get(self._node.file, name))
+            return used.setdefault(name, self._arguments.get(self._stage.file.source, name))
 
         try:
-            return expand(text, self._arguments.style(self._node.file.escape), lookup), used
+            return expand(text, self._style, lookup, self._budget), used
         finally:
             for name, value in used.items():
                 if value is not None:
-                    self._node.from_args.add(name)
+                    self._used.add(name)
                 elif not self._arguments.is_declared(name):
-                    self._report(rules.UNDEFINED_ARG_IN_FROM, name, hint(name, self._arguments.names()))
+                    self._report(rules.UNDEFINED_ARG_IN_FROM, name, self._suggestion(name))
 
-    def _platform(self, written: str) -> platforms.Platform:
+    def _platform(self, written: str) -> Platform:
         try:
             text, used = self._expand(written)
         except Undecided:
@@ -70,14 +103,23 @@ class Head:
             raise error.within("failed to process arguments for platform ") from None
         if used == {"TARGETPLATFORM": text}:
             self._report(rules.REDUNDANT_TARGET_PLATFORM, written)
-        unset = (name for name, value in used.items() if value is None)
-        suggestion = next(filter(None, (hint(name, self._arguments.names()) for name in unset)), "")
+        suggestions = (self._suggestion(name) for name, value in used.items() if value is None)
+        suggestion = next(filter(None, suggestions), "")
         if not text:
             raise BuildError(f"empty platform value from expression {written}{suggestion}")
         try:
             platform = platforms.parse(text)
         except BuildError as error:
             raise error.within(f"failed to parse platform {written}", suggestion) from None
-        if not used and platform.os not in self._node.name and platform.architecture not in self._node.name:
+        is_named_for_it = platform.os in self._stage.name or platform.architecture in self._stage.name
+        if not used and not is_named_for_it:
             self._report(rules.FROM_PLATFORM_FLAG_CONST_DISALLOWED, text)
         return platform
+
+
+def _check_context_name(name: str) -> None:
+    """Stock looks every stage up as a named context, and so refuses a name such as `a.` that no context can have."""
+    try:
+        reference.parse(name)
+    except BuildError as error:
+        raise error.within(f"invalid context name {name}") from None

@@ -1,23 +1,35 @@
-"""What a name in FROM, `--from` or `from=` means.
+"""The one place where a name in FROM, `--from`, `from=` or SOURCE_DATE_EPOCH gets its meaning.
 
-In order: an earlier stage of the same file; a stage of another file; an image. A named context comes before them
-all, by replacing the stage or the image. A stage never means itself or a duplicate of itself.
+A name is the first of:
+
+1. an earlier stage of the same file (a number in `COPY --from` counts that file's stages);
+2. a stage of another file, unless it has the user's own name or is `scratch`;
+3. for `--from`, a later stage of the same file, which is an error once it is built;
+4. a context that the client named;
+5. a context that the image's own line named;
+6. the tag of another declared image;
+7. an image to pull.
+
+Under MULTIDF_DUPLICATES=local, a file that has the name itself never looks at other files. A named context also
+replaces a stage of its name, which is how it comes to outrank 1 to 3.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from enum import Enum
 from operator import attrgetter
 
 from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Place
+from multidf.diagnostics.places import Source
 from multidf.diagnostics.suggest import hint
 from multidf.gocompat.text import quote, signed
-from multidf.link.nodes import SCRATCH, Edge, Node, Step
+from multidf.link.stages import SCRATCH, ContextRef, ImageRef, Ref, StageRef, Step, Written
+from multidf.link.units import Unit
 from multidf.oci import reference
-from multidf.request.options import Options
+from multidf.oci.platform import Platform
+from multidf.request import contexts
+from multidf.request.contexts import NamedContext
 from multidf.syntax.expand import expand, no_variables
-from multidf.syntax.instructions import Copy, Instruction, Run
-from multidf.syntax.parser import Dockerfile
+from multidf.syntax.instructions import Instruction, Run, Transfer
 from multidf.syntax.template import Style
 
 _NO_VARIABLES = (
@@ -26,102 +38,128 @@ _NO_VARIABLES = (
 )
 
 
+class Use(Enum):
+    # It is case-sensitive, and takes a later stage's name for an image.
+    FROM = "FROM"
+    # These two ignore case, and take the last stage of a name even if that comes later.
+    COPY = "COPY"
+    MOUNT = "MOUNT"
+
+
 class Names:
-    def __init__(self, nodes: list[Node], options: Options) -> None:
-        self._options = options
-        self._by_file: dict[Dockerfile, list[Node]] = {}
-        self._by_name: dict[str, dict[Dockerfile, list[Node]]] = {}
-        self._mounted: dict[tuple[Dockerfile, str], Node] = {}
-        for node in nodes:
-            self._by_file.setdefault(node.file, []).append(node)
-            if node.name:
-                self._by_name.setdefault(node.name, {}).setdefault(node.file, []).append(node)
+    def __init__(self, unit: Unit, platform: Platform) -> None:
+        self._unit = unit
+        self._catalogue = unit.catalogue
+        self._platform = platform
+        self._is_local = unit.options.local_duplicates
+        self._numbered: dict[Source, list[tuple[int, str]]] = {}
 
-    def exported(self) -> dict[str, list[Node]]:
-        """For each name, the stage that each file offers under it: its last."""
-        return {name: [each[-1] for each in files.values()] for name, files in self._by_name.items()}
+    def resolve(self, user: Written, name: str, use: Use, platform: Platform | None = None) -> Ref:
+        if use is Use.FROM:
+            found = self._parent(user, name)
+        elif use is Use.COPY and name[-1].isdigit() and (number := signed(name)) is not None:
+            return self._by_number(user, number)
+        else:
+            found = self._source(user, name.lower())
+        return found or self._outside(name, platform or self._platform, is_own_name=name.lower() == user.name)
 
-    def _in_other_file(self, user: Node, name: str) -> Node | None:
-        if name != user.name and name != SCRATCH:
-            for file, stages in self._by_name.get(name, {}).items():
-                if file is not user.file:
-                    return stages[-1]
-        return None
+    def epoch_source(self, name: str) -> StageRef | ContextRef | None:
+        """As in stock, a named context comes first, and within one file the first stage of the name counts.
 
-    def parent(self, node: Node) -> Node | None:
-        """FROM is case-sensitive, and takes a later stage's name for an image."""
-        own = self._by_name.get(node.base_name, {}).get(node.file, [])
-        if earlier := bisect_left(own, node.index, key=attrgetter("index")):
-            return own[earlier - 1]
-        return None if own and self._options.local_duplicates else self._in_other_file(node, node.base_name)
+        It is a setting of the whole build, so like a target it belongs to no file.
+        """
+        if context := self.context(name, None):
+            return ContextRef(context)
+        offered = self._catalogue.offered(name.lower())
+        if offered and not offered.shared_name:
+            (stages,) = self._catalogue.by_name[name.lower()].values()
+            return StageRef(stages[0].number)
+        return offered
 
-    def _stage(self, user: Node, name: str) -> Node | None:
-        """`--from` ignores case, and takes the last stage of a name even if that comes later."""
-        own = self._by_name.get(name, {}).get(user.file)
-        found = own and (own[-1] if own[-1] is not user else own[-2] if len(own) > 1 else None)
-        if found and (found.index < user.index or self._options.local_duplicates):
-            return found
-        return self._in_other_file(user, name) or found or None
+    def context(self, name: str, platform: Platform | None) -> NamedContext | None:
+        options, own = self._unit.options, self._unit.contexts
+        if not options.has_contexts and not own:
+            return None
+        return contexts.named(options, name, platform) or own.get(reference.parse(name).context_name())
 
-    def step(self, user: Node, instruction: Instruction, *, is_trigger: bool = False) -> Step:
-        command, place = instruction.command, instruction.place
-        found: list[Node | None] = []
+    def _parent(self, user: Written, name: str) -> StageRef | None:
+        own = self._catalogue.by_name.get(name, {}).get(user.file.source, [])
+        if earlier := bisect_left(own, user.position, key=attrgetter("position")):
+            return StageRef(own[earlier - 1].number)
+        return None if own and self._is_local else self._in_other_file(user, name)
+
+    def _source(self, user: Written, name: str) -> StageRef | None:
+        own = self._catalogue.by_name.get(name, {}).get(user.file.source, [])
+        others = [stage for stage in own[-2:] if stage is not user]
+        if not others:
+            return self._in_other_file(user, name)
+        found = StageRef(others[-1].number, is_later=others[-1].position > user.position)
+        if found.is_later and not self._is_local:
+            return self._in_other_file(user, name) or found
+        return found
+
+    def _in_other_file(self, user: Written, name: str) -> StageRef | None:
+        if name in (user.name, SCRATCH):
+            return None
+        return self._catalogue.offered(name, excluding=user.file.source)
+
+    def _outside(self, name: str, platform: Platform, *, is_own_name: bool = False) -> Ref:
+        if name == SCRATCH:
+            return ImageRef(name)
         try:
-            if isinstance(command, Run):
-                found = [self._mount_source(user, mount.source, place) for mount in command.mounts]
-            elif isinstance(command, Copy):
-                found = [self._copy_source(user, command.source, place) if command.source else None]
+            full_name = str(reference.parse(name).with_default_tag())
         except BuildError as error:
-            raise error.at(place) from None
-        file, index = user.file, user.index
-        edges = [Edge(node, place, node.index > index and node.file is file) if node else None for node in found]
-        return Step(instruction, tuple(edges), is_trigger)
+            suggestion = hint(name, self._catalogue.by_name)
+            raise error.within(f"failed to parse stage name {quote(name)}", suggestion) from None
+        context = self.context(full_name, platform) or self._unit.tagged(full_name)
+        return ContextRef(context) if context else ImageRef(name, is_own_name)
 
-    def _mount_source(self, user: Node, name: str, place: Place) -> Node | None:
-        # Stock gives a mount without `from` the stage named scratch, if the file has one.
-        stage = self._stage(user, name.lower() or SCRATCH)
-        if stage or not name:
-            return stage
-        if self._options.has_contexts or name.lower() == user.name:
-            # Each use of a client folder has its own path filter.
-            return self._outside(user, name, place)
-        if (user.file, name) not in self._mounted:
-            self._mounted[user.file, name] = self._outside(user, name, place)
-        return self._mounted[user.file, name]
-
-    def _copy_source(self, user: Node, name: str, place: Place) -> Node:
-        if expand(name, Style(user.file.escape), no_variables) != name:
-            raise BuildError(_NO_VARIABLES)
-        number = signed(name) if name[-1].isdigit() else None
-        if number is None:
-            return self._stage(user, name.lower()) or self._outside(user, name, place)
-        stages = self._by_file[user.file]
+    def _by_number(self, user: Written, number: int) -> Ref:
+        stages = self._catalogue.by_file[user.file.source]
         if 0 <= number < len(stages):
-            return stages[number]
-        for position, image in enumerate(self._images_before(user.file, place), len(stages)):
-            if position == number:
-                return self._outside(user, image, place)
+            return StageRef(stages[number].number, is_later=number > user.position)
+        images = self._numbered_images(user.file.source)
+        if 0 <= number - len(stages) < len(images):
+            named_in, name = images[number - len(stages)]
+            if named_in <= user.position:
+                return self._outside(name, self._platform)
         raise BuildError(f"invalid stage index {number}")
 
-    def _images_before(self, file: Dockerfile, place: Place) -> Iterator[str]:
-        """Stock numbers the images that `--from` names after the stages, and a number may reach them."""
-        for node in self._by_file[file]:
-            for step in node.steps:
-                for edge in step.sources if step.instruction.place != place or step.is_trigger else ():
-                    if edge and not edge.node.stage:
-                        yield edge.node.base_name
-                    elif not edge and isinstance(step.instruction.command, Run):
-                        yield SCRATCH
+    def _numbered_images(self, file: Source) -> list[tuple[int, str]]:
+        """Stock numbers the images that `--from` has named so far after the stages, and a number may reach them."""
+        if file not in self._numbered:
+            found = self._numbered[file] = []
+            for stage in self._catalogue.by_file[file]:
+                for instruction in stage.syntax.body:
+                    for name, use in _written_sources(instruction):
+                        is_number = use is Use.COPY and (not name or signed(name) is not None)
+                        if not is_number and not self._source(stage, name.lower() or SCRATCH):
+                            found.append((stage.position, name or SCRATCH))
+        return self._numbered[file]
 
-    def _outside(self, user: Node, name: str, place: Place) -> Node:
-        node = Node(user.file, -1, None, place)
-        node.base_name, node.trigger_depth = name, user.trigger_depth + 1
-        node.named_after_user = name.lower() == user.name
-        self.check_image_name(name)
-        return node
-
-    def check_image_name(self, name: str) -> None:
+    def step(self, user: Written, instruction: Instruction, *, is_trigger: bool = False) -> Step:
+        resolved: dict[str, Ref | None] = {}
+        sources = []
         try:
-            reference.parse(name)
+            for name, use in _written_sources(instruction):
+                if name not in resolved:
+                    resolved[name] = self._step_source(user, name, use)
+                sources.append(resolved[name])
         except BuildError as error:
-            raise error.within(f"failed to parse stage name {quote(name)}", hint(name, self._by_name)) from None
+            raise error.at(instruction.place) from None
+        return Step(instruction, tuple(sources), is_trigger)
+
+    def _step_source(self, user: Written, name: str, use: Use) -> Ref | None:
+        if not name:
+            # Stock gives a mount without `from` the stage named scratch, if the file has one.
+            return self._source(user, SCRATCH) if use is Use.MOUNT else None
+        if use is Use.COPY and expand(name, Style(user.file.parsed.escape), no_variables) != name:
+            raise BuildError(_NO_VARIABLES)
+        return self.resolve(user, name, use)
+
+
+def _written_sources(instruction: Instruction) -> list[tuple[str, Use]]:
+    command = instruction.command
+    if isinstance(command, Run):
+        return [(mount.source, Use.MOUNT) for mount in command.mounts]
+    return [(command.source, Use.COPY)] if isinstance(command, Transfer) else []

@@ -1,94 +1,62 @@
-"""Puts stages after the ones that they use, and explains cycles.
+"""Puts things after those that they use, and explains cycles. It knows nothing of what the things are.
 
-networkx takes longer to import than a small build takes to run. So a build walks its stages here, and networkx
-is loaded only to explain a cycle or to give the canonical order that people read.
+networkx takes longer to import than a small build takes to run, so a build is ordered by the walk below.
 """
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable, Iterable
+from typing import Generic, NamedTuple, TypeVar
 
 from multidf.diagnostics.errors import BuildError
-from multidf.link.nodes import Edge, Node
+from multidf.diagnostics.places import Place
 
-if TYPE_CHECKING:
-    import networkx
-
-EdgesOf = Callable[[Node], Iterable[Edge]]
+N = TypeVar("N", bound=Hashable)
+_MOST_CYCLES = 20
 _MOST_EDGES_LISTED = 200
 _MOST_EDGES_SHOWN = 10
 
 
-def _built_first(node: Node) -> Iterable[Edge]:
-    return (edge for edge in node.edges() if not edge.is_forward and edge.node.stage)
+class Edge(NamedTuple, Generic[N]):
+    user: N
+    used: N
+    place: Place
 
 
-def _within_file(node: Node) -> Iterable[Edge]:
-    sources = (edge for step in node.steps for edge in step.sources if edge)
-    return (edge for edge in sources if edge.node.stage and edge.node.file is node.file)
-
-
-def dependencies_first(nodes: Iterable[Node], edges_of: EdgesOf = _built_first) -> list[Node]:
-    """The given order, as far as the edges allow: one file's stages stay as written."""
-    ordered: list[Node] = []
-    finished: dict[Node, bool] = {}
+def dependencies_first(
+    nodes: Iterable[N], edges_of: Callable[[N], Iterable[tuple[N, Place]]]
+) -> tuple[list[N], list[list[Edge[N]]]]:
+    """The given order, as far as the edges allow; and the cycles, whose closing edges that order ignores."""
+    ordered: list[N] = []
+    cycles: list[list[Edge[N]]] = []
+    finished: set[N] = set()
     for root in nodes:
         if root in finished:
             continue
-        finished[root] = False
         stack = [(root, iter(edges_of(root)))]
+        path: list[Edge[N]] = []
+        depths = {root: 0}
         while stack:
-            for edge in stack[-1][1]:
-                if edge.node not in finished:
-                    finished[edge.node] = False
-                    stack.append((edge.node, iter(edges_of(edge.node))))
+            user, edges = stack[-1]
+            for used, place in edges:
+                if used in finished:
+                    continue
+                if used not in depths:
+                    depths[used] = len(stack)
+                    path.append(Edge(user, used, place))
+                    stack.append((used, iter(edges_of(used))))
                     break
-                if not finished[edge.node]:
-                    raise _cycle([node for node, _ in stack], edge.node, edges_of)
+                if len(cycles) < _MOST_CYCLES:
+                    cycles.append([*path[depths[used] :], Edge(user, used, place)])
             else:
-                ordered.append(stack.pop()[0])
-                finished[ordered[-1]] = True
-    return ordered
+                stack.pop()
+                del path[-1:]
+                finished.add(user)
+                ordered.append(user)
+    return ordered, cycles
 
 
-def check_cycles(nodes: list[Node]) -> None:
-    """A cycle is an error even if the target does not reach it."""
-    dependencies_first(nodes)
-    # Within a file, stock counts later stages too, but not FROM.
-    dependencies_first((node for node in nodes if any(edge.is_forward for edge in node.edges())), _within_file)
-
-
-def _graph(nodes: list[Node], edges_of: EdgesOf) -> "networkx.DiGraph[Node]":
-    import networkx
-
-    graph: networkx.DiGraph[Node] = networkx.DiGraph()
-    graph.add_nodes_from(nodes)
-    for node in nodes:
-        for edge in edges_of(node):
-            if edge.node in graph and not graph.has_edge(node, edge.node):
-                graph.add_edge(node, edge.node, place=edge.place)
-    return graph
-
-
-def canonical(nodes: list[Node], last: Node | None = None, more_edges: EdgesOf = lambda node: ()) -> list[Node]:
-    """The order for people: by file and line wherever the edges leave a choice."""
-    import networkx
-
-    def edges_of(node: Node) -> list[Edge]:
-        return [*_built_first(node), *more_edges(node)]
-
-    position = {node: number for number, node in enumerate(nodes)} | ({last: len(nodes)} if last else {})
-    users = _graph(dependencies_first(nodes, edges_of), edges_of).reverse(copy=False)
-    return list(networkx.lexicographical_topological_sort(users, key=position.__getitem__))
-
-
-def _cycle(path: list[Node], start: Node, edges_of: EdgesOf) -> BuildError:
-    import networkx
-
-    graph = _graph(path, edges_of)
-    ring = [*networkx.shortest_path(graph, start, path[-1]), start]
-    edges = [(user, used, graph.edges[user, used]["place"]) for user, used in networkx.utils.pairwise(ring)]
-    lines = [f"\n  {place}: {user.title} uses {used.title}" for user, used, place in edges[:_MOST_EDGES_LISTED]]
-    if len(edges) > len(lines):
-        lines.append(f"\n  and {len(edges) - len(lines)} more")
-    places = (place for _, _, place in edges[:_MOST_EDGES_SHOWN])
-    return BuildError(f"circular dependency detected on stage: {start.title}{''.join(lines)}", *places)
+def explain(cycle: list[Edge[N]], title_of: Callable[[N], str], what: str = "stage") -> BuildError:
+    lines = [f"\n  {place}: {title_of(user)} uses {title_of(used)}" for user, used, place in cycle[:_MOST_EDGES_LISTED]]
+    if len(cycle) > len(lines):
+        lines.append(f"\n  and {len(cycle) - len(lines)} more")
+    places = [edge.place for edge in cycle[:_MOST_EDGES_SHOWN]]
+    return BuildError(f"circular dependency detected on {what}: {title_of(cycle[0].user)}{''.join(lines)}", *places)

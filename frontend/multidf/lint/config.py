@@ -1,11 +1,10 @@
 """`# check=` and BUILDKIT_DOCKERFILE_CHECK: which findings count, and whether they fail the build."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Source
+from multidf.diagnostics.places import Notice
 from multidf.gocompat.text import boolean, quote
 from multidf.lint.rules import Finding
 
@@ -17,6 +16,11 @@ class CheckConfig(NamedTuple):
     skip: frozenset[str] = frozenset()
     experimental: frozenset[str] = frozenset()
     error: bool = False
+
+
+DEFAULT = CheckConfig()
+# Whatever a phase has to say about its input. Phases record errors rather than raise them, so a check sees all.
+Remark = Finding | Notice | BuildError
 
 
 def parse(text: str) -> CheckConfig:
@@ -43,35 +47,23 @@ def _from_comments(comments: tuple[str, ...]) -> CheckConfig:
                 return parse(match[1])
             except BuildError:
                 break
-    return CheckConfig()
+    return DEFAULT
 
 
-class Linter:
-    """Collects the findings that their file's configuration lets through."""
-
-    def __init__(self, configs: Mapping[Source, CheckConfig]) -> None:
-        self._configs = configs
-        self.findings: list[Finding] = []
-
-    def report(self, finding: Finding) -> None:
-        config = self._configs.get(finding.place.source)
-        if config is None:
-            return
-        local, names = _from_comments(finding.comments), {finding.rule.name, _EVERY_RULE}
-        if finding.rule.experimental:
-            wanted = bool(names & (config.experimental | local.experimental))
-        else:
-            wanted = not names & (config.skip | local.skip)
-        if wanted:
-            self.findings.append(finding)
-
-    def enforce(self) -> None:
-        fatal = [each for each in self.findings if self._configs[each.place.source].error and not each.is_new]
-        if fatal:
-            rules = ", ".join(dict.fromkeys(finding.rule.name for finding in fatal))
-            places = [finding.place for finding in fatal[:_MOST_PLACES_LISTED]]
-            raise LintError(f"lint violation found for rules: {rules}", *places)
+def counts(finding: Finding, config: CheckConfig) -> bool:
+    """Whether the file's configuration, and any `check=` comment above the instruction, lets it through."""
+    local = _from_comments(finding.comments)
+    names = {finding.rule.name, _EVERY_RULE}
+    if finding.rule.experimental:
+        return bool(names & (config.experimental | local.experimental))
+    return not names & (config.skip | local.skip)
 
 
 class LintError(BuildError):
     """Findings in a file that has `error=true`."""
+
+
+def violation(fatal: list[Finding]) -> LintError:
+    rules = ", ".join(dict.fromkeys(finding.rule.name for finding in fatal))
+    places = [finding.place for finding in fatal[:_MOST_PLACES_LISTED]]
+    return LintError(f"lint violation found for rules: {rules}", *places)

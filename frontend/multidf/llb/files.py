@@ -52,6 +52,13 @@ def inline_file(path: str, mode: int, data: bytes, label: Label) -> Output:
     return Output(FileOp(None, [Action(create)], label))
 
 
+def folder_as_root(source: Output | None, path: str) -> Output:
+    """A folder of the build context as a context of its own, within which `..` and absolute links then stay."""
+    copy = pb.FileActionCopy(src=f"/{path}", dest="/", mode=KEEP_MODE, timestamp=NO_TIMESTAMP)
+    copy.dirCopyContents = copy.followSymlink = True
+    return Output(FileOp(None, [Action(copy, source)], Label(f"[internal] use {path} as a context")))
+
+
 def copy_to_root(source: Output | None, path: str, *, unpack: bool = False) -> Output:
     """A folder's contents, or an unpacked archive, as a filesystem of its own."""
     copy = pb.FileActionCopy(src=path, dest="/", mode=KEEP_MODE, timestamp=NO_TIMESTAMP)

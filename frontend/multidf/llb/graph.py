@@ -8,15 +8,15 @@ from multidf.llb.sources import SourceOp
 from multidf.pb import ops_pb2 as pb
 
 
-def walk(root: Output | None) -> Iterator[Op]:
-    """Each op once, inputs first."""
+def walk(root: Output | None, *, unsealed_only: bool = False) -> Iterator[Op]:
+    """Each op once, inputs first. It can leave out the inputs that have their digest, with all behind them."""
     if root is None:
         return
     seen = {root.op}
     stack = [(root.op, iter(root.op.inputs()))]
     while stack:
         for output in stack[-1][1]:
-            if output is not None and output.op not in seen:
+            if output is not None and output.op not in seen and not (unsealed_only and output.op.digest):
                 seen.add(output.op)
                 stack.append((output.op, iter(output.op.inputs())))
                 break

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from multidf.gocompat import jsonfmt, paths, urls
 from multidf.llb.giturl import GitUrl
@@ -16,6 +17,17 @@ _CAP_OF_ATTRIBUTE = {
     **{f"git.{name}": f"git.{name}" for name in ("keepgitdir", "fullurl", "mountsshsock", "checksum", "mtime")},
     **{f"git.{name}": f"git.{name}" for name in ("skipsubmodules", "fetchbycommit")},
 }
+
+
+class Filter(NamedTuple):
+    """What to transfer of a local: the paths to follow through links, and patterns in .dockerignore syntax."""
+
+    follow: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+EVERYTHING = Filter()
 
 
 class SourceOp(Op):
@@ -47,9 +59,14 @@ class SourceOp(Op):
         attributes = self.attributes | {"local.excludepatterns": _json_list([*excluded, "no such file, to ask again"])}
         return SourceOp(self.identifier, attributes, self.label, ["local"])
 
-    def follow_only(self, wanted: Sequence[str]) -> None:
-        """Narrow a local to these paths and what they link to. No path means all of it."""
-        self._set({"local.followpaths": _json_list(wanted)})
+    def narrow(self, wanted: Filter) -> None:
+        """Gives a local its filter. That depends on every reader, so it comes last, but before the op is sealed."""
+        names = ("local.followpaths", "local.includepattern", "local.excludepatterns")
+        self._set(dict(zip(names, map(_json_list, wanted), strict=True)))
+
+    def leave_out_contents(self) -> None:
+        """A local then gives only a list of what it would transfer."""
+        self._set({"local.metadatatransfer": "true"})
 
     def encode(self) -> bytes:
         # One entry at a time: Python would sort the map differently from Go.
@@ -74,26 +91,17 @@ def oci_layout(reference: str, session: str, store: str, platform: Platform, lab
 
 
 def local(
-    name: str,
-    session: str,
-    shared_key: str,
-    label: Label,
-    *,
-    follow: Sequence[str] = (),
-    include: Sequence[str] = (),
-    exclude: Sequence[str] = (),
-    by_content: bool = False,
+    name: str, session: str, shared_key: str, label: Label, wanted: Filter = EVERYTHING, *, by_content: bool = False
 ) -> SourceOp:
     """`by_content` resends files whose size and time are unchanged, so that no edit is missed."""
     attributes = {
         "local.session": session,
         "local.sharedkeyhint": shared_key,
-        "local.followpaths": _json_list(follow),
-        "local.includepattern": _json_list(include),
-        "local.excludepatterns": _json_list(exclude),
         "local.differ": "none" if by_content else "",
     }
-    return SourceOp(f"local://{name}", attributes, label, ["local"])
+    op = SourceOp(f"local://{name}", attributes, label, ["local"])
+    op.narrow(wanted)
+    return op
 
 
 def http(url: str, filename: str, label: Label, checksum: str = "") -> SourceOp:

@@ -1,1 +1,1 @@
-"""Stages to ops and image config, a module per family of instructions."""
+"""A plan to ops and image configs, a module for each family of instructions. It looks no name up."""

@@ -6,24 +6,26 @@ import re
 from multidf.diagnostics.errors import BuildError, printable
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote, unsigned
+from multidf.link.stages import StageRef
 from multidf.lint import rules
 from multidf.llb import files, giturl, sources
 from multidf.llb.files import Action
 from multidf.llb.ops import Label, MergeOp, Output
 from multidf.lower import ospaths, owners
-from multidf.lower.stage import Files, StageState
+from multidf.lower.readers import Files
+from multidf.lower.stage import StageState
 from multidf.oci.reference import check_digest
 from multidf.pb import ops_pb2 as pb
 from multidf.request.contexts import is_http
 from multidf.syntax import heredocs
 from multidf.syntax.decode import to_bytes
-from multidf.syntax.instructions import Copy, Heredoc
+from multidf.syntax.instructions import Add, Heredoc, Transfer
 
 INLINE_DOCUMENT = Label("[internal] preparing inline document")
 _SYMBOLIC_MODE = r"[ugoa]*+(?:[-+=][rwxXstugo]*+)++"
 
 
-def copy(stage: StageState, written: Copy) -> None:
+def copy(stage: StageState, written: Transfer) -> None:
     fill = stage.expand
     command = written._replace(
         chown=fill(written.chown),
@@ -42,7 +44,7 @@ def copy(stage: StageState, written: Copy) -> None:
 
 
 class _Copier:
-    def __init__(self, stage: StageState, command: Copy) -> None:
+    def __init__(self, stage: StageState, command: Transfer) -> None:
         self._stage, self._command, self._system = stage, command, stage.platform.os
         self._from = self._source_stage()
         # Every action starts as a copy of this one.
@@ -53,7 +55,9 @@ class _Copier:
             createDestPath=True,
             timestamp=files.NO_TIMESTAMP,
         )
-        self._is_linked = command.link and not command.chmod and stage.space.linked.facts.supports("mergeop")
+        # Every action repeats the destination, and so the working directory.
+        stage.space.budget.growth.spend(len(stage.working_dir) * (len(command.paths) + len(command.heredocs)))
+        self._is_linked = command.link and not command.chmod and stage.space.plan.daemon.supports("mergeop")
         if command.link and owners.has_name(self._common.owner):
             self._refuse_named_owner()
         self._common.mode, self._common.modeStr = _mode(command.chmod)
@@ -73,12 +77,11 @@ class _Copier:
         self._stage.tolerate(problem)
 
     def _source_stage(self) -> Files | None:
-        stage, (edge,) = self._stage, self._stage.step.sources
-        source = edge and stage.source(edge)
-        if edge and not source:
-            cause = f"it needs to be defined before current stage {quote(stage.title)}"
-            message = f"cannot copy from stage {quote(self._command.source)}, {cause}"
-            raise BuildError(message, stage.place, edge.node.place)
+        stage, (ref,) = self._stage, self._stage.step.sources
+        source = stage.space.source(ref, stage.place) if ref else None
+        if source is None and isinstance(ref, StageRef):
+            cause = f"it needs to be defined before current stage {quote(stage.stage.written.title)}"
+            raise stage.too_late(f"cannot copy from stage {quote(self._command.source)}, {cause}", ref.number)
         return source
 
     def run(self, bodies: list[str]) -> None:
@@ -135,10 +138,10 @@ class _Copier:
         repository = giturl.parse(path)
         if not repository and not is_http(path):
             return self._from_files(path)
-        if not self._command.is_add:
+        if not isinstance(self._command, Add):
             raise BuildError(f"source can't be a {'git ref' if repository else 'URL'} for COPY")
         if not is_http(path):
-            self._stage.space.locals.note_idle(self._stage.node.file, path)
+            self._stage.note_idle(path)
         return self._from_git(repository) if repository else self._from_download(path)
 
     def _from_git(self, url: giturl.GitUrl) -> Action:
@@ -164,8 +167,8 @@ class _Copier:
 
     def _from_files(self, path: str) -> Action:
         stage, command = self._stage, self._command
-        root, reads = self._from or stage.space.locals.main(stage.node.file)
-        stage.read(reads, path)
+        source = self._from or stage.context()
+        stage.read(source, path)
         if not self._from:
             _check_not_ignored(stage, path)
         folder, pivot, below = path.partition("/./") if command.parents else (path, "", "")
@@ -178,8 +181,8 @@ class _Copier:
             if not _has_wildcard(folder) and not _has_wildcard(pattern):
                 change.required_paths.append(ospaths.absolute("/", paths.join(folder, pattern), self._system))
         change.followSymlink = change.dirCopyContents = change.allowWildcard = change.allowEmptyWildcard = True
-        change.attemptUnpackDockerCompatibility = command.is_add if command.unpack is None else command.unpack
-        return Action(change, root)
+        change.attemptUnpackDockerCompatibility = isinstance(command, Add) if command.unpack is None else command.unpack
+        return Action(change, source.root)
 
 
 def _has_wildcard(path: str) -> bool:
@@ -201,7 +204,7 @@ def _mode(chmod: str) -> tuple[int, str]:
 
 
 def _check_not_ignored(stage: StageState, path: str) -> None:
-    ignored, path = stage.space.locals.ignored(stage.node.file), paths.clean(path)
+    ignored, path = stage.space.ignored(stage.stage.written.file.source), paths.clean(path)
     if ignored.has_removals or (path in (".", "/") and not {"*", "**", "**/*"}.intersection(ignored.patterns)):
         return
     if ignored.match(path):

@@ -6,18 +6,19 @@ from multidf.gocompat.urls import canonical_ip
 from multidf.lint import rules
 from multidf.lower.stage import StageState
 from multidf.syntax.expand import expand_words
-from multidf.syntax.instructions import Words
+from multidf.syntax.instructions import Expose
 
 
-def expose(stage: StageState, command: Words) -> None:
+def expose(stage: StageState, command: Expose) -> None:
     ports = []
     for word in command.words:
-        for spec in expand_words(word, stage.style, stage.env.get):
+        for spec in expand_words(word, stage.style, stage.variables.get, stage.space.budget):
             expanded = _ports(stage, spec)
             # A short range stands for many ports, and each takes an entry in a table.
-            stage.space.growth.spend(200 * len(expanded))
+            stage.space.budget.growth.spend(200 * len(expanded))
             ports += expanded
-    stage.image.ports.update(ports)
+    for port in ports:
+        stage.image.ports[port] = None
     listed = " ".join(ports)
     stage.record("EXPOSE", f"[{listed}]" if stage.options.is_stock_1_26 else listed)
 

@@ -8,7 +8,21 @@ from multidf.gocompat.units import format_duration
 from multidf.lint import rules
 from multidf.lower.stage import SCAN_CONTEXT, SCAN_STAGE, Parameter, StageState
 from multidf.oci.image import HEALTHCHECK_KEYS, Healthcheck, Image
-from multidf.syntax.instructions import Arg, Assign, Launch, Value, Words
+from multidf.syntax.instructions import (
+    Arg,
+    Assignments,
+    Cmd,
+    Entrypoint,
+    Env,
+    Label,
+    Launch,
+    Maintainer,
+    Onbuild,
+    Shell,
+    StopSignal,
+    User,
+    Volume,
+)
 
 _SECRET_WORDS = {"apikey", "auth", "credential", "credentials", "key", "password", "pword", "passwd", "secret", "token"}
 _HARMLESS_WORDS = {"public", "file", "version"}
@@ -28,42 +42,54 @@ def _check_not_secret(stage: StageState, name: str) -> None:
         stage.report(rules.SECRETS_USED_IN_ARG_OR_ENV, stage.step.instruction.kind, quote(name), is_new=is_new)
 
 
-def assign(stage: StageState, command: Assign) -> None:
-    """ENV and LABEL. Every pair sees the variables as they were before the instruction."""
+def _expanded_pairs(stage: StageState, command: Assignments) -> list[tuple[str, str]]:
+    """Every pair sees the variables as they were before the instruction."""
     instruction = stage.step.instruction
     pairs = [(stage.expand(name), stage.expand(value)) for name, value in command.pairs]
     if command.legacy_form:
         stage.report(rules.LEGACY_KEY_VALUE_FORMAT, instruction.keyword)
-    for name, value in pairs:
-        if instruction.kind == "LABEL":
-            stage.image.labels[name] = value
-        else:
-            _check_not_secret(stage, name)
-            stage.set_image_variable(name, value)
     stage.record(instruction.kind, *(f"{name}={value}" for name, value in pairs))
+    return pairs
+
+
+def env(stage: StageState, command: Env) -> None:
+    for name, value in _expanded_pairs(stage, command):
+        _check_not_secret(stage, name)
+        stage.set_image_variable(name, value)
+
+
+def label(stage: StageState, command: Label) -> None:
+    for name, value in _expanded_pairs(stage, command):
+        stage.image.labels[name] = value
 
 
 def arg(stage: StageState, command: Arg) -> None:
-    linked, declared = stage.space.linked, []
+    declared = []
     for name, default in command.pairs:
         _check_not_secret(stage, name)
-        value, is_global = linked.build_args.get(name), False
-        if value is None and default is not None:
-            value = stage.expand(default)
-        elif value is None:
-            value = linked.arguments.get(stage.node.file, name)
-            is_global = value is not None
-        if is_global:
-            stage.interface.args.setdefault(name, None)
-        else:
-            stage.interface.args[name] = Parameter(stage.step.instruction, value or "")
+        value = _argument(stage, name, default)
         if value is not None and name in (SCAN_CONTEXT, SCAN_STAGE):
             stage.scan_settings[name] = value
         elif value is not None:
-            stage.set_variable(name, value)
+            stage.variables.set_argument(name, value)
         stage.args[name] = value
         declared.append(name if value is None else f"{name}={value}")
+        stage.space.budget.growth.spend(len(value or ""))
     stage.record("ARG", *declared)
+
+
+def _argument(stage: StageState, name: str, default: str | None) -> str | None:
+    linked = stage.space.plan.linked
+    value = linked.build_args.get(name)
+    if value is None and default is not None:
+        value = stage.expand(default)
+    elif value is None:
+        value = linked.arguments.get(stage.stage.written.file.source, name)
+        if value is not None:
+            stage.interface.args.setdefault(name, None)
+            return value
+    stage.interface.args[name] = Parameter(stage.step.instruction, value or "")
+    return value
 
 
 def with_shell(image: Image, words: tuple[str, ...]) -> tuple[str, ...]:
@@ -78,19 +104,25 @@ def _check_set_once(stage: StageState) -> None:
     stage.set_at[instruction.kind] = instruction.place
 
 
-def launch(stage: StageState, command: Launch) -> None:
-    """CMD and ENTRYPOINT."""
-    instruction, image = stage.step.instruction, stage.image
+def _launched(stage: StageState, command: Launch) -> tuple[str, ...]:
+    instruction = stage.step.instruction
     _check_set_once(stage)
-    if command.shell_form and not image.shell:
+    if command.shell_form and not stage.image.shell:
         stage.report(rules.JSON_ARGS_RECOMMENDED, instruction.keyword)
-    words = with_shell(image, command.words) if command.shell_form else command.words
-    if instruction.kind == "CMD":
-        image.cmd, image.args_escaped = words, True
-    else:
-        image.entrypoint = words
-        image.cmd = image.cmd if "CMD" in stage.set_at else ()
+    words = with_shell(stage.image, command.words) if command.shell_form else command.words
     stage.record(instruction.kind, f"[{' '.join(map(quote, words))}]")
+    return words
+
+
+def cmd(stage: StageState, command: Cmd) -> None:
+    stage.image.cmd = _launched(stage, command)
+    stage.image.args_escaped = True
+
+
+def entrypoint(stage: StageState, command: Entrypoint) -> None:
+    stage.image.entrypoint = _launched(stage, command)
+    if "CMD" not in stage.set_at:
+        stage.image.cmd = ()
 
 
 def healthcheck(stage: StageState, check: Healthcheck) -> None:
@@ -101,20 +133,21 @@ def healthcheck(stage: StageState, check: Healthcheck) -> None:
     stage.record("HEALTHCHECK", f"{{{fields}}}")
 
 
-def user(stage: StageState, command: Value) -> None:
+def user(stage: StageState, command: User) -> None:
     stage.image.user = stage.expand(command.value)
     stage.record("USER", stage.image.user)
 
 
-def volume(stage: StageState, command: Words) -> None:
+def volume(stage: StageState, command: Volume) -> None:
     volumes = [stage.expand(word) for word in command.words]
     if not all(volumes):
         raise BuildError("VOLUME specified can not be an empty string")
-    stage.image.volumes.update(volumes)
+    for path in volumes:
+        stage.image.volumes[path] = None
     stage.record("VOLUME", f"[{' '.join(volumes)}]")
 
 
-def stop_signal(stage: StageState, command: Value) -> None:
+def stop_signal(stage: StageState, command: StopSignal) -> None:
     signal = stage.expand(command.value)
     if not signed(signal) and not re.fullmatch(_SIGNALS, signal.upper()):
         raise BuildError(f"invalid signal: {signal}")
@@ -122,15 +155,15 @@ def stop_signal(stage: StageState, command: Value) -> None:
     stage.record("STOPSIGNAL", signal)
 
 
-def shell(stage: StageState, command: Words) -> None:
+def shell(stage: StageState, command: Shell) -> None:
     stage.image.shell = command.words
     stage.record("SHELL", f"[{' '.join(command.words)}]")
 
 
-def maintainer(stage: StageState, command: Value) -> None:
+def maintainer(stage: StageState, command: Maintainer) -> None:
     stage.image.author = command.value
     stage.record("MAINTAINER", command.value)
 
 
-def onbuild(stage: StageState, command: Value) -> None:
+def onbuild(stage: StageState, command: Onbuild) -> None:
     stage.image.on_build.append(command.value)

@@ -1,9 +1,10 @@
 """The mounts of a RUN."""
 
+from multidf import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote
-from multidf.link.nodes import Edge
+from multidf.link.stages import Ref, StageRef
 from multidf.llb import files
 from multidf.llb.execs import Mount
 from multidf.llb.ops import Label, Output
@@ -20,23 +21,24 @@ def add_mounts(stage: StageState, command: Run, process: pb.ExecOp) -> list[Moun
     """The filesystem mounts. Secrets and ssh sockets go straight into the process."""
     parsed = [plain_mount_options(spec, stage.style) or mount_options(spec, stage.expand) for spec, _ in command.mounts]
     mounts, sockets = [], []
-    for options, edge in zip(parsed, stage.step.sources, strict=True):
+    for options, ref in zip(parsed, stage.step.sources, strict=True):
         if options.type == "secret":
             _add_secret(stage, options, process)
         elif options.type == "ssh":
             sockets.append(options)
         else:
-            mounts.append(_filesystem(stage, options, edge))
+            mounts.append(_filesystem(stage, options, ref))
     for number, options in enumerate(sockets):
         _add_socket(stage, options, number, process)
     return mounts
 
 
-def _filesystem(stage: StageState, options: MountOptions, edge: Edge | None) -> Mount:
+def _filesystem(stage: StageState, options: MountOptions, ref: Ref | None) -> Mount:
     kind, target = options.type, options.target
     if not target.startswith("/"):
         target = paths.join("/", stage.working_dir, target)
-    root = _source(stage, options, edge)
+        stage.space.budget.growth.spend(limits.size_of(target))
+    root = _source(stage, options, ref)
     if target == "/":
         raise BuildError('invalid mount target "/"')
     selector, read_only = options.selector, bool(options.read_only)
@@ -50,25 +52,25 @@ def _filesystem(stage: StageState, options: MountOptions, edge: Edge | None) -> 
     return Mount(target, root, selector, read_only, cache=pb.CacheOpt(ID=name, sharing=_SHARING[options.sharing]))
 
 
-def _source(stage: StageState, options: MountOptions, edge: Edge | None) -> Output | None:
-    if edge and (options.stage or options.type == "cache"):
-        source = stage.source(edge)
-        if not source:
-            route = f"{quote(options.stage or edge.node.name)} to {quote(options.target)}"
-            message = f"cannot mount from stage {route}, stage needs to be defined before current command"
-            raise BuildError(message, stage.place, edge.node.place)
-        root, reads = source
+def _source(stage: StageState, options: MountOptions, ref: Ref | None) -> Output | None:
+    if ref and (options.stage or options.type == "cache"):
+        source = stage.space.source(ref, stage.place)
+        if source is None:
+            assert isinstance(ref, StageRef)
+            route = f"{quote(options.stage or 'scratch')} to {quote(options.target)}"
+            problem = f"cannot mount from stage {route}, stage needs to be defined before current command"
+            raise stage.too_late(problem, ref.number)
     elif options.type == "bind":
-        root, reads = stage.space.locals.main(stage.node.file)
+        source = stage.context()
     else:
         if options.type == "tmpfs":
-            stage.space.locals.note_idle(stage.node.file, options.source)
+            stage.note_idle(options.source)
         return None
-    if reads.op:
-        stage.read(reads, options.source)
+    if source.reading:
+        stage.read(source, options.source)
         # The daemon keys a writable cache mount by all of its source, not by what is selected.
-        reads.is_built_on |= options.type == "cache"
-    return root
+        source.reading.is_built_on |= options.type == "cache"
+    return source.root
 
 
 def _owned_folder(root: Output | None, options: MountOptions) -> Output:
@@ -112,5 +114,5 @@ def _add_socket(stage: StageState, options: MountOptions, number: int, process: 
     )
     target = options.target or f"/run/buildkit/ssh_agent.{number}"
     process.mounts.add(input=-1, dest=target, mountType=pb.SSH, SSHOpt=_credential(options.id, options, 0o600))
-    if number == 0 and "SSH_AUTH_SOCK" not in stage.env:
+    if number == 0 and stage.variables.get("SSH_AUTH_SOCK") is None:
         process.meta.env.append(f"SSH_AUTH_SOCK={target}")

@@ -1,5 +1,6 @@
 """RUN."""
 
+from multidf import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.gocompat import paths
 from multidf.gocompat.text import SPACE
@@ -7,7 +8,6 @@ from multidf.llb import files
 from multidf.llb.execs import ExecOp, Mount
 from multidf.llb.ops import Label
 from multidf.lower.copy import INLINE_DOCUMENT
-from multidf.lower.locals import EVERYTHING
 from multidf.lower.metadata import with_shell
 from multidf.lower.mounts import add_mounts
 from multidf.lower.stage import StageState
@@ -22,7 +22,7 @@ _SCRIPTS = "/dev/pipes/"
 
 def run(stage: StageState, command: Run) -> None:
     sandbox, text = stage.options.sandbox, stage.step.instruction.text
-    stage.reads.paths.add(EVERYTHING)
+    stage.read_own_root()
     words, scripts, summary = _command_line(stage, command)
     process = _process(stage, command, words)
     mounts = [Mount("/", stage.root, kept=True), *scripts, *add_mounts(stage, command, process)]
@@ -35,11 +35,12 @@ def run(stage: StageState, command: Run) -> None:
     name = stage.shown(text + summary, as_written, {secret.name: "****" for secret in process.secretenv})
     prefix = stage.next_prefix(stage.process_platform)
     label = Label(prefix, name, text, stage.place, stage.skips_cache, resources=sandbox.resources)
-    op = ExecOp(process, mounts, stage.process_platform or stage.space.linked.platform, label)
+    op = ExecOp(process, mounts, stage.process_platform or stage.space.plan.linked.platform, label)
     if sandbox.process.meta.cgroupParent:
         op.undeclared_caps = frozenset({"exec.meta.cgroup.parent"})
     stage.build_on(stage.checked(op))
-    arguments = [f"{name}={stage.env.get(name, value or '')}" for name, value in stage.args.items()]
+    entries = stage.variables.entries()
+    arguments = [entries.get(name) or f"{name}={value or ''}" for name, value in stage.args.to_dict().items()]
     count = [f"|{len(arguments)}"] if arguments else []
     stage.record("RUN", *count, *arguments, *words, "# buildkit", adds_layer=True)
 
@@ -69,9 +70,12 @@ def _process(stage: StageState, command: Run, words: tuple[str, ...]) -> pb.Exec
     process.CopyFrom(stage.options.sandbox.process)
     meta = process.meta
     meta.args.extend(words)
-    environment = [f"{name}={value}" for name, value in stage.env.items()]
-    # Each RUN repeats the environment in its op and the ARGs in its history, so a large one multiplies.
-    stage.space.repeated.spend(sum(map(len, environment)) + 16 * len(environment) + 64 * len(stage.args))
+    environment = stage.variables.entries().values()
+    # Each RUN repeats all this in its op and the ARGs in its history, so whatever is large multiplies.
+    repeated = (*environment, *stage.image.shell, stage.working_dir, stage.image.user)
+    stage.space.budget.repeated.spend(
+        limits.size_of("".join(repeated)) + 16 * (len(repeated) + stage.args.size_bound())
+    )
     meta.env.extend(environment)
     meta.cwd, meta.user = stage.working_dir, stage.image.user
     if command.network != "default":

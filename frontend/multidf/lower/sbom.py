@@ -1,58 +1,79 @@
 """The op that runs an SBOM scanner over the result, and over the stages and context that ask for it."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 from multidf.diagnostics.errors import BuildError
 from multidf.gocompat import paths
 from multidf.gocompat.text import boolean
-from multidf.link.facts import ImageNeed
-from multidf.link.linker import Linked
+from multidf.link.stages import LinkedStage
 from multidf.llb import sources
 from multidf.llb.execs import ExecOp, Mount
 from multidf.llb.ops import Label, Output
-from multidf.lower.stage import SCAN_CONTEXT, StageState
+from multidf.lower import progress
+from multidf.lower.stage import SCAN_CONTEXT, SCAN_STAGE, Snapshot
+from multidf.lower.workspace import Workspace
 from multidf.oci import image as images
+from multidf.oci import platform as platforms
 from multidf.pb import ops_pb2 as pb
 
 _CORE, _EXTRAS, _RESULTS = "/run/src/core/sbom", "/run/src/extras", "/run/out/"
 
 
-def wants_scan(stage: StageState, argument: str) -> bool:
-    value = stage.scan_settings.get(argument)
+class Scan(NamedTuple):
+    results: Output
+    # It then sees all that is transferred, so a wider filter would change it.
+    sees_extras: bool
+
+
+def scan(space: Workspace, finished: Mapping[int, Snapshot]) -> Scan:
+    plan = space.plan
+    target = next(stage for stage in plan.stages if stage.number == plan.roots[0])
+    scanned = [stage for stage in plan.stages if _wants(space, stage, finished[stage.number], SCAN_STAGE)]
+    extras = {}
+    if _wants(space, target, finished[target.number], SCAN_CONTEXT):
+        extras["context"] = space.context(target.written.file.source).root
+    for stage in scanned:
+        if stage is not target:
+            extras[stage.written.title] = finished[stage.number].files.root
+    skips_cache = any(stage.is_built and space.options.skips_cache(stage.written.name) for stage in (target, *scanned))
+    results = _run_scanner(space, finished[target.number].files.root, extras, skips_cache)
+    return Scan(results, bool(extras))
+
+
+def _wants(space: Workspace, stage: LinkedStage, end: Snapshot, argument: str) -> bool:
+    value = end.scan_settings.get(argument)
     if value is None:
-        value = stage.space.linked.arguments.get(stage.node.file, argument)
-    if value is None or not stage.node.is_built:
+        value = space.plan.linked.arguments.get(stage.written.file.source, argument)
+    if value is None or not stage.is_built:
         return False
-    return stage.title in value.split(",") if boolean(value) is None else bool(boolean(value))
+    if boolean(value) is None:
+        return progress.stage_title(stage, space.plan.linked.unit) in value.split(",")
+    return bool(boolean(value))
 
 
-def scanner(linked: Linked) -> tuple[str, images.Image]:
-    """The scanner's reference and config. May raise `Missing`."""
-    assert linked.options.sbom
-    fact = linked.facts.image(ImageNeed(linked.options.sbom.generator, linked.options.build_platform, ""))
-    if not fact or fact.config is None:
-        raise BuildError(f"sbom scanner {linked.options.sbom.generator} is not an image")
-    return fact.identifier.partition("://")[2], images.parse(fact.config)
-
-
-def scan(target: StageState, scanned: list[StageState], platform_id: str) -> Output:
-    options, (name, image) = target.options, scanner(target.space.linked)
-    assert options.sbom
+def _run_scanner(
+    space: Workspace, root: Output | None, extras: Mapping[str, Output | None], skips_cache: bool
+) -> Output:
+    options, scanner = space.options, space.plan.scanner
+    assert options.sbom and scanner and scanner.config
+    name, image = scanner.identifier.partition("://")[2], images.parse(scanner.config)
     if not image.entrypoint and not image.cmd:
         raise BuildError(f"scanner {name} does not have cmd")
-    extras = {"context": target.space.locals.main(target.node.file)[0]} if wants_scan(target, SCAN_CONTEXT) else {}
-    extras |= {stage.title: stage.root for stage in scanned if stage is not target}
-
-    settings = {"DESTINATION": _RESULTS, "SOURCE": _CORE, **({"SOURCE_EXTRAS": _EXTRAS} if extras else {})}
-    env = {key: value for key, _, value in (entry.partition("=") for entry in image.env)}
+    settings = {"DESTINATION": _RESULTS, "SOURCE": _CORE}
+    if extras:
+        settings["SOURCE_EXTRAS"] = _EXTRAS
+    env = {key: value for key, _, value in (entry.partition("=") for entry in image.env.entries())}
     env |= {f"BUILDKIT_SCAN_{key}": value for key, value in (settings | options.sbom.parameters).items()}
     folder = image.working_dir if image.working_dir.startswith("/") else paths.rooted(image.working_dir)
     meta = pb.Meta(args=[*image.entrypoint, *image.cmd], env=[f"{k}={v}" for k, v in env.items()], cwd=folder)
     mounts = [
         Mount("/", Output(sources.image(name, options.build_platform, Label())), kept=True),
         Mount("/tmp", None, tmpfs=pb.TmpfsOpt()),
-        Mount(_CORE, target.root, read_only=True),
-        *(Mount(f"{_EXTRAS}/sbom-{title}", root, read_only=True) for title, root in extras.items()),
+        Mount(_CORE, root, read_only=True),
+        *(Mount(f"{_EXTRAS}/sbom-{title}", extra, read_only=True) for title, extra in extras.items()),
         Mount(_RESULTS, None, kept=True),
     ]
-    skips_cache = any(stage.skips_cache for stage in (target, *scanned))
-    label = Label(f"[{platform_id}] generating sbom using {name}", ignore_cache=skips_cache)
+    listed = (space.plan.linked.aim.platform or platforms.host()).normalized()
+    label = Label(f"[{listed}] generating sbom using {name}", ignore_cache=skips_cache)
     return ExecOp(pb.ExecOp(meta=meta), mounts, options.build_platform.normalized(), label).output(_RESULTS)

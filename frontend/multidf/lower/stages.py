@@ -1,145 +1,164 @@
-"""Lowers planned stages in order, each from its base or its parent."""
+"""Lowers the stages of a plan in order, each from its base or its parent."""
 
-from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import Any, NamedTuple
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice
-from multidf.link.nodes import Base, Node
-from multidf.llb.sources import SourceOp
-from multidf.lower import copy, expose, metadata, run, sbom, unset, workdir
-from multidf.lower.locals import Reads
-from multidf.lower.stage import SCAN_STAGE, Files, StageState, Workspace, require
+from multidf.limits import LimitError
+from multidf.link.stages import LinkedStage
+from multidf.lint.config import Remark
+from multidf.llb.ops import Label
+from multidf.lower import copy, expose, metadata, progress, run, sbom, unset, workdir
+from multidf.lower.readers import EVERYTHING, Files, Reader
+from multidf.lower.stage import Interface, Snapshot, StageState
+from multidf.lower.workspace import Workspace
 from multidf.oci import image as images
 from multidf.oci.platform import Platform
-from multidf.syntax.instructions import Unset
+from multidf.plan.bases import Base
+from multidf.plan.planner import Plan
+from multidf.syntax import instructions as ast
 
-_HANDLERS: dict[str, Callable[[StageState, Any], None]] = {
-    "ADD": copy.copy,
-    "ARG": metadata.arg,
-    "CMD": metadata.launch,
-    "COPY": copy.copy,
-    "ENTRYPOINT": metadata.launch,
-    "ENV": metadata.assign,
-    "EXPOSE": expose.expose,
-    "HEALTHCHECK": metadata.healthcheck,
-    "LABEL": metadata.assign,
-    "MAINTAINER": metadata.maintainer,
-    "ONBUILD": metadata.onbuild,
-    "RUN": run.run,
-    "SHELL": metadata.shell,
-    "STOPSIGNAL": metadata.stop_signal,
-    "USER": metadata.user,
-    "VOLUME": metadata.volume,
-    "WORKDIR": workdir.workdir,
+_HANDLERS: dict[type, Callable[[StageState, Any], None]] = {
+    ast.Add: copy.copy,
+    ast.Arg: metadata.arg,
+    ast.Cmd: metadata.cmd,
+    ast.Copy: copy.copy,
+    ast.Entrypoint: metadata.entrypoint,
+    ast.Env: metadata.env,
+    ast.Expose: expose.expose,
+    images.Healthcheck: metadata.healthcheck,
+    ast.Label: metadata.label,
+    ast.Maintainer: metadata.maintainer,
+    ast.Onbuild: metadata.onbuild,
+    ast.Run: run.run,
+    ast.Shell: metadata.shell,
+    ast.StopSignal: metadata.stop_signal,
+    ast.UnsetEnv: unset.variables,
+    ast.UnsetLabel: unset.labels,
+    ast.UnsetVolume: unset.volumes,
+    ast.User: metadata.user,
+    ast.Volume: metadata.volume,
+    ast.Workdir: workdir.workdir,
 }
+# Stock has no platform for a stage on a context without a config until that stage has been built.
 _NO_PLATFORM = Platform("", "")
 
 
-class Lowering:
-    def __init__(self, space: Workspace, *, tolerant: bool = False, replaced_too: bool = False) -> None:
-        """`replaced_too` also goes through the stages that named contexts replace, as a full check does."""
-        self._space, self._tolerant, self._replaced_too = space, tolerant, replaced_too
-        self._parents: dict[Node, StageState] = {}
-        # The stages that asked to be part of the SBOM.
-        self.scanned: list[StageState] = []
+class Depth(Enum):
+    """How much of the work is wanted."""
 
-    def run(self, nodes: list[Node], target: Node | None) -> StageState | None:
-        for node in nodes:
-            for outside in (node, *(edge.node for edge in node.edges())):
-                if not outside.is_built and outside.base and outside not in self._space.files:
-                    self._space.files[outside] = self._files_of(outside, outside.base)
-        children = Counter(node.parent for node in nodes)
-        result = None
-        for node in nodes:
-            if not node.base and node.parent not in self._parents:
-                continue  # Only when tolerant: it could not be planned.
-            children[node.parent] -= 1
-            if node.parent:
-                is_last = not children[node.parent]
-                stage = self._inherit(
-                    node, self._parents.pop(node.parent) if is_last else self._parents[node.parent], is_last
-                )
-            else:
-                stage = self._start(node)
-            if node.is_built or self._replaced_too:
-                self._lower(stage)
-            self._space.files[node] = Files(stage.root, stage.reads)
-            if children[node]:
-                self._parents[node] = stage
-            result = stage if node is target else result
-        return result
+    BUILD = "ops with their progress names"
+    ANALYSIS = "ops without names"
+    FULL_CHECK = "the same, and for the stages that named contexts replace too"
 
-    def _files_of(self, node: Node, base: Base) -> Files:
-        op = base.root and base.root.op
-        if isinstance(op, SourceOp):
-            try:
-                require(self._space.linked, op.caps)
-            except BuildError as error:
-                raise error.at(node.place) from None
-            if base.local_key:
-                return Files(base.root, self._space.locals.named(op, base.local_key))
-            if base.is_pulled:
-                op.label = op.label._replace(command=node.stage.opening.text if node.stage else "", place=node.place)
-        return Files(base.root, Reads())
 
-    def _start(self, node: Node) -> StageState:
-        base, space = node.base, self._space
-        assert base
-        files = space.files[node] if node.context else self._files_of(node, base)
-        if base.image:
-            image = base.image.derive()
-        else:
-            image = images.Image(_NO_PLATFORM) if node.context else images.scratch(space.linked.platform)
-        stage = StageState(space, node, files, image, base.platform or _NO_PLATFORM)
-        stage.base_image = None if node.context else base.image
-        stage.process_platform, stage.has_unknown_base = base.process_platform, base.is_unknown
-        if base.is_pulled and base.root:
-            base.root.op.label = base.root.op.label._replace(prefix=stage.counter.advance(base.platform, {}))
-        return stage
+class Lowered(NamedTuple):
+    stages: Mapping[int, Snapshot]
+    interfaces: Mapping[int, Interface]
+    # Their ops still lack filters, which depend on everything else that is built.
+    readers: tuple[Reader, ...]
+    scan: sbom.Scan | None
+    remarks: tuple[Remark, ...]
+    doubts: tuple[Notice, ...]
 
-    def _inherit(self, node: Node, parent: StageState, is_last_child: bool) -> StageState:
-        stage = StageState(self._space, node, Files(parent.root, parent.reads), parent.image, parent.platform)
-        stage.inherit(parent, is_last_child=is_last_child)
-        return stage
 
-    def _lower(self, stage: StageState) -> None:
+def lower(plan: Plan, depth: Depth) -> Lowered:
+    space = Workspace(plan, names_steps=depth is Depth.BUILD)
+    lowering = _Lowering(space, depth)
+    scan = None
+    try:
+        lowering.run()
+        if plan.scanner:
+            scan = sbom.scan(space, lowering.finished)
+    except BuildError as error:
+        space.remarks.append(error)
+    for root in plan.roots:
+        if root in space.stage_files and (reading := space.stage_files[root].reading):
+            reading.add(EVERYTHING)
+    return Lowered(
+        lowering.finished, lowering.interfaces, space.readers(), scan, tuple(space.remarks), tuple(space.doubts)
+    )
+
+
+class _Lowering:
+    def __init__(self, space: Workspace, depth: Depth) -> None:
+        self._space = space
+        self._depth = depth
+        self.finished: dict[int, Snapshot] = {}
+        self.interfaces: dict[int, Interface] = {}
+
+    def run(self) -> None:
+        space = self._space
+        stages = (*space.plan.stages, *space.plan.spare)
+        for stage in stages:
+            if not stage.is_built:
+                space.replaced.add(stage.number)
+                space.stage_files[stage.number] = self._open(stage, Label())
+        for stage in stages:
+            counter = progress.Counter(stage, space.plan.linked.unit)
+            start = self._start(stage, counter)
+            state = StageState(space, stage, start, counter)
+            if stage.is_built or self._depth is Depth.FULL_CHECK:
+                self._lower(state)
+            self.finished[stage.number] = state.snapshot()
+            self.interfaces[stage.number] = state.interface
+            space.stage_files[stage.number] = self.finished[stage.number].files
+
+    def _open(self, stage: LinkedStage, label: Label) -> Files:
         try:
-            _apply_config(stage)
+            return self._space.open(self._space.plan.bases[stage.number], label)
         except BuildError as error:
-            raise error.at(stage.node.place) from None
-        stage.counter.add_triggers()
-        for step in stage.node.steps:
-            stage.step, stage.is_guessing, instruction = step, False, step.instruction
-            try:
-                if isinstance(instruction.command, Unset):
-                    unset.unset(stage, instruction.command)
-                else:
-                    _HANDLERS[instruction.kind](stage, instruction.command)
-            except BuildError as error:
-                if stage.is_guessing:
-                    self._space.doubts.append(Notice(f"without the base image: {error.summary}", instruction.place))
-                elif not self._tolerant:
-                    raise error.at(instruction.place) from None
-        # Stock has no platform for a stage on a context without a config until that stage has been built.
-        if stage.platform is _NO_PLATFORM:
-            stage.platform = self._space.linked.platform
-        if stage.options.sbom and sbom.wants_scan(stage, SCAN_STAGE):
-            self.scanned.append(stage)
+            self._space.remarks.append(error.at(stage.written.place))
+            return Files(None)
+
+    def _start(self, stage: LinkedStage, counter: progress.Counter) -> Snapshot:
+        plan = self._space.plan
+        if stage.parent:
+            # A parent on a cycle, or one of an ambiguous name, is missing. That has been reported.
+            unknown = Base(is_unknown=True)
+            return self.finished.get(stage.parent.number) or self._snapshot(stage, unknown, Files(None))
+        base = plan.bases[stage.number]
+        if not stage.is_built:
+            return self._snapshot(stage, base, self._space.stage_files[stage.number])
+        opening = stage.written.syntax.opening
+        prefix = counter.advance(base.platform, lambda name: None) if base.pulled else ""
+        return self._snapshot(stage, base, self._open(stage, Label(prefix, command=opening.text, place=opening.place)))
+
+    def _snapshot(self, stage: LinkedStage, base: Base, files: Files) -> Snapshot:
+        if stage.is_built:
+            image, base_image = base.image or images.scratch(self._space.plan.linked.platform), base.image
+        else:
+            image, base_image = base.image or images.Image(_NO_PLATFORM), None
+        return Snapshot(files, image, base.platform or _NO_PLATFORM, base.process_platform, base_image, base.is_unknown)
+
+    def _lower(self, state: StageState) -> None:
+        self._attempt(state, _apply_config, state.stage.written.syntax.head)
+        state.counter.add_triggers()
+        for step in state.stage.steps:
+            state.step = step
+            state.is_guessing = False
+            command = step.instruction.command
+            self._attempt(state, _HANDLERS[type(command)], command)
+        if state.platform is _NO_PLATFORM:
+            state.platform = self._space.plan.linked.platform
+
+    def _attempt(self, state: StageState, handler: Callable[[StageState, Any], None], command: ast.Command) -> None:
+        try:
+            handler(state, command)
+        except LimitError as error:
+            raise error.at(state.place) from None
+        except BuildError as error:
+            if state.is_guessing:
+                self._space.doubts.append(Notice(f"without the base image: {error.summary}", state.place))
+            else:
+                self._space.remarks.append(error.at(state.place))
 
 
-def _apply_config(stage: StageState) -> None:
-    """Every stage begins by setting its config's variables again, so they follow, and beat, inherited ARGs."""
-    image = stage.image
-    assert stage.node.stage
-    unset.reset(stage, stage.node.stage.head.reset)
-    if not stage.env_follows_config:
-        for entry in image.env:
-            name, _, value = entry.partition("=")
-            stage.set_variable(name, value)
-        stage.env_follows_config = True
-    if stage.platform.os != "windows" and not any(entry.partition("=")[0] == "PATH" for entry in image.env):
-        stage.set_image_variable("PATH", images.DEFAULT_PATH)
-    if image.working_dir:
-        workdir.change_to(stage, image.working_dir)
+def _apply_config(state: StageState, head: ast.From) -> None:
+    unset.reset(state, head.reset)
+    if state.platform.os != "windows" and state.image.env.get("PATH") is None:
+        state.set_image_variable("PATH", images.DEFAULT_PATH)
+    if state.image.working_dir:
+        workdir.change_to(state, state.image.working_dir)

@@ -2,28 +2,36 @@
 
 from multidf.diagnostics.errors import BuildError
 from multidf.gocompat import paths
+from multidf.layered import Layered
 from multidf.lower.stage import StageState
-from multidf.syntax.instructions import Unset
+from multidf.syntax.instructions import UnsetEnv, UnsetLabel, UnsetVolume, Words
 
 
-def unset(stage: StageState, command: Unset) -> None:
-    kind, image = stage.step.instruction.kind, stage.image
-    names = [stage.expand(name) for name in command.names]
-    if kind == "VOLUME":
-        if not all(names):
-            raise BuildError("VOLUME specified can not be an empty string")
-        unwanted = set(map(paths.clean, names))
-        image.volumes = {volume for volume in image.volumes if paths.clean(volume) not in unwanted}
-        stage.record(kind, "--unset", f"[{' '.join(names)}]")
-        return
+def _names(stage: StageState, command: Words) -> list[str]:
+    names = [stage.expand(word) for word in command.words]
     if not all(names):
-        raise BuildError(f"{kind} --unset names can not be blank")
-    if kind == "ENV":
-        stage.unset_variables(set(names))
-    else:
-        for name in names:
-            image.labels.pop(name, None)
-    stage.record(kind, "--unset", *names)
+        raise BuildError(f"{stage.step.instruction.kind} --unset names can not be blank")
+    return names
+
+
+def variables(stage: StageState, command: UnsetEnv) -> None:
+    names = _names(stage, command)
+    stage.unset_variables(frozenset(names))
+    stage.record("ENV", "--unset", *names)
+
+
+def labels(stage: StageState, command: UnsetLabel) -> None:
+    names = _names(stage, command)
+    stage.image.labels = stage.image.labels.without(set(names))
+    stage.record("LABEL", "--unset", *names)
+
+
+def volumes(stage: StageState, command: UnsetVolume) -> None:
+    names = _names(stage, command)
+    cleaned = set(map(paths.clean, names))
+    unwanted = {volume for volume in stage.image.volumes.to_dict() if paths.clean(volume) in cleaned}
+    stage.image.volumes = stage.image.volumes.without(unwanted)
+    stage.record("VOLUME", "--unset", f"[{' '.join(names)}]")
 
 
 def reset(stage: StageState, fields: frozenset[str]) -> None:
@@ -36,13 +44,13 @@ def reset(stage: StageState, fields: frozenset[str]) -> None:
             case "entrypoint":
                 image.entrypoint = ()
             case "env":
-                stage.unset_variables({entry.partition("=")[0] for entry in image.env})
+                stage.unset_variables(frozenset(entry.partition("=")[0] for entry in image.env.entries()))
             case "expose":
-                image.ports = set()
+                image.ports = Layered()
             case "healthcheck":
                 image.healthcheck = None
             case "label":
-                image.labels = {}
+                image.labels = Layered()
             case "shell":
                 image.shell = ()
             case "stopsignal":
@@ -50,7 +58,7 @@ def reset(stage: StageState, fields: frozenset[str]) -> None:
             case "user":
                 image.user = ""
             case "volume":
-                image.volumes = set()
+                image.volumes = Layered()
             case "workdir":
                 image.working_dir = ""
                 stage.has_workdir = True

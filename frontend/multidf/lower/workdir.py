@@ -1,5 +1,6 @@
 """WORKDIR."""
 
+from multidf import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote
@@ -10,7 +11,7 @@ from multidf.llb.ops import Label
 from multidf.lower import ospaths, owners
 from multidf.lower.stage import StageState
 from multidf.pb import ops_pb2 as pb
-from multidf.syntax.instructions import Value
+from multidf.syntax.instructions import Workdir
 
 
 def change_to(stage: StageState, path: str) -> None:
@@ -19,19 +20,26 @@ def change_to(stage: StageState, path: str) -> None:
         folder = ospaths.absolute(stage.image.working_dir, path, system)
     except BuildError as error:
         raise error.within("normalizing workdir: normalizing working directory") from None
+    # A relative path repeats all of the folder before it.
+    growth = limits.size_of(folder) - limits.size_of(path)
+    if growth > limits.VALUE_GROWTH:
+        raise limits.exceeded("the growth of the working directory", limits.VALUE_GROWTH)
+    stage.space.budget.growth.spend(growth)
     stage.image.working_dir = folder.replace("/", "\\") if system == "windows" else folder
 
 
-def workdir(stage: StageState, command: Value) -> None:
+def workdir(stage: StageState, command: Workdir) -> None:
     path = stage.expand(command.value)
     if not stage.has_workdir and not ospaths.is_absolute(path, stage.platform.os):
         stage.report(rules.WORKDIR_RELATIVE_PATH, quote(path))
     stage.has_workdir = True
     change_to(stage, path)
-    folder, epoch = stage.working_dir, stage.space.linked.epoch
+    folder, epoch = stage.working_dir, stage.space.plan.linked.epoch
     if folder != "/":
         # Like Go, wrap around for a date that nanoseconds cannot hold.
-        timestamp = (epoch.seconds * SECOND + 2**63) % 2**64 - 2**63 if epoch else files.NO_TIMESTAMP
+        timestamp = files.NO_TIMESTAMP
+        if epoch and epoch.instant:
+            timestamp = (epoch.instant.seconds * SECOND + 2**63) % 2**64 - 2**63
         owner = owners.owner(stage, stage.image.user)
         make = pb.FileActionMkDir(
             path=paths.clean(folder), mode=0o755, makeParents=True, owner=owner, timestamp=timestamp

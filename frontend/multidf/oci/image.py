@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 from multidf.diagnostics.errors import BuildError, printable
 from multidf.gocompat import jsonfmt
 from multidf.gocompat.units import normalize_timestamp
+from multidf.layered import Layered
+from multidf.oci.environment import Environment
 from multidf.oci.platform import Platform
 
 T = TypeVar("T")
@@ -37,20 +39,22 @@ class History(NamedTuple):
 
 
 class Image:
+    """Only the stage that derived it may change it, and only until that stage ends."""
+
     def __init__(self, platform: Platform) -> None:
         self.platform = platform
         self.created = self.author = self.rootfs_type = ""
         self.diff_ids: tuple[str, ...] | None = None
         self.history: History | None = None
         self.user = self.working_dir = self.stop_signal = ""
-        self.env: list[str] = []
+        self.env = Environment()
         self.entrypoint: tuple[str, ...] = ()
         self.cmd: tuple[str, ...] = ()
         self.shell: tuple[str, ...] = ()
         self.on_build: list[str] = []
-        self.ports: set[str] = set()
-        self.volumes: set[str] = set()
-        self.labels: dict[str, str] = {}
+        self.ports: Layered[str, None] = Layered()
+        self.volumes: Layered[str, None] = Layered()
+        self.labels: Layered[str, str] = Layered()
         self.args_escaped = False
         self.healthcheck: Healthcheck | None = None
 
@@ -63,8 +67,10 @@ class Image:
         """The start of an image built on this one: triggers and the creation time are not passed on."""
         child = self.undated()
         child.on_build = []
-        child.env, child.labels = self.env.copy(), self.labels.copy()
-        child.ports, child.volumes = self.ports.copy(), self.volumes.copy()
+        child.env = self.env.child()
+        child.labels = self.labels.child()
+        child.ports = self.ports.child()
+        child.volumes = self.volumes.child()
         return child
 
     def entries(self) -> list[History]:
@@ -82,13 +88,13 @@ class Image:
         config = omit_empty(
             {
                 "User": self.user,
-                "ExposedPorts": {port: {} for port in sorted(self.ports)},
-                "Env": self.env,
+                "ExposedPorts": {port: {} for port in sorted(self.ports.to_dict())},
+                "Env": self.env.entries(),
                 "Entrypoint": self.entrypoint,
                 "Cmd": self.cmd,
-                "Volumes": {volume: {} for volume in sorted(self.volumes)},
+                "Volumes": {volume: {} for volume in sorted(self.volumes.to_dict())},
                 "WorkingDir": self.working_dir,
-                "Labels": dict(sorted(self.labels.items())),
+                "Labels": dict(sorted(self.labels.to_dict().items())),
                 "StopSignal": self.stop_signal,
                 "ArgsEscaped": self.args_escaped,
             }
@@ -117,7 +123,7 @@ def scratch(platform: Platform) -> Image:
     image = Image(platform)
     image.rootfs_type, image.working_dir = "layers", "/"
     if platform.os != "windows":
-        image.env = [f"PATH={DEFAULT_PATH}"]
+        image.env.set("PATH", DEFAULT_PATH)
     return image
 
 
@@ -171,10 +177,12 @@ def _read(document: _Object) -> Image:
         image.history = History(image.history, entry.created(), (command,), author, comment, empty)
     image.user, image.working_dir = config.get("user", str), config.get("workingdir", str)
     image.stop_signal, image.args_escaped = config.get("stopsignal", str), config.get("argsescaped", bool)
-    image.env, image.on_build = list(config.strings("env")), list(config.strings("onbuild"))
+    image.env = Environment(config.strings("env"))
+    image.on_build = list(config.strings("onbuild"))
     image.entrypoint, image.cmd, image.shell = map(config.strings, ("entrypoint", "cmd", "shell"))
-    image.ports, image.volumes = set(config.get("exposedports", dict)), set(config.get("volumes", dict))
-    image.labels = {key: _typed(value, str, "a label") for key, value in config.get("labels", dict).items()}
+    image.ports = Layered(dict.fromkeys(config.get("exposedports", dict)))
+    image.volumes = Layered(dict.fromkeys(config.get("volumes", dict)))
+    image.labels = Layered({key: _typed(value, str, "a label") for key, value in config.get("labels", dict).items()})
     if config.has("healthcheck"):
         check = config.inner("healthcheck")
         numbers = (check.get(key.lower(), int) for key in HEALTHCHECK_KEYS[1:])

@@ -83,9 +83,9 @@ class ReadFileRequest(_message.Message):
     FILEPATH_FIELD_NUMBER: _ClassVar[int]
     RANGE_FIELD_NUMBER: _ClassVar[int]
     Ref: str
-    FilePath: str
+    FilePath: bytes
     Range: FileRange
-    def __init__(self, Ref: _Optional[str] = ..., FilePath: _Optional[str] = ..., Range: _Optional[_Union[FileRange, _Mapping]] = ...) -> None: ...
+    def __init__(self, Ref: _Optional[str] = ..., FilePath: _Optional[bytes] = ..., Range: _Optional[_Union[FileRange, _Mapping]] = ...) -> None: ...
 
 class FileRange(_message.Message):
     __slots__ = ("Offset", "Length")
@@ -107,9 +107,9 @@ class ReadDirRequest(_message.Message):
     DIRPATH_FIELD_NUMBER: _ClassVar[int]
     INCLUDEPATTERN_FIELD_NUMBER: _ClassVar[int]
     Ref: str
-    DirPath: str
+    DirPath: bytes
     IncludePattern: str
-    def __init__(self, Ref: _Optional[str] = ..., DirPath: _Optional[str] = ..., IncludePattern: _Optional[str] = ...) -> None: ...
+    def __init__(self, Ref: _Optional[str] = ..., DirPath: _Optional[bytes] = ..., IncludePattern: _Optional[str] = ...) -> None: ...
 
 class ReadDirResponse(_message.Message):
     __slots__ = ("entries",)
@@ -122,8 +122,8 @@ class StatFileRequest(_message.Message):
     REF_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     Ref: str
-    Path: str
-    def __init__(self, Ref: _Optional[str] = ..., Path: _Optional[str] = ...) -> None: ...
+    Path: bytes
+    def __init__(self, Ref: _Optional[str] = ..., Path: _Optional[bytes] = ...) -> None: ...
 
 class StatFileResponse(_message.Message):
     __slots__ = ("stat",)
@@ -137,11 +137,11 @@ class Stat(_message.Message):
     MODE_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     LINKNAME_FIELD_NUMBER: _ClassVar[int]
-    path: str
+    path: bytes
     mode: int
     size: int
-    linkname: str
-    def __init__(self, path: _Optional[str] = ..., mode: _Optional[int] = ..., size: _Optional[int] = ..., linkname: _Optional[str] = ...) -> None: ...
+    linkname: bytes
+    def __init__(self, path: _Optional[bytes] = ..., mode: _Optional[int] = ..., size: _Optional[int] = ..., linkname: _Optional[bytes] = ...) -> None: ...
 
 class ResolveSourceMetaRequest(_message.Message):
     __slots__ = ("Source", "Platform", "LogName", "ResolveMode", "Git")

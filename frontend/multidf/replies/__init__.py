@@ -1,1 +1,1 @@
-"""Results, errors and subrequest answers, in the formats that clients read."""
+"""Results and errors, in the formats that clients read."""

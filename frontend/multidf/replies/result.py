@@ -1,9 +1,9 @@
 """A build's references and metadata, as exporters read them."""
 
 from multidf.gocompat import jsonfmt
-from multidf.lower.compiler import Build
 from multidf.oci.platform import Platform
 from multidf.pb import gateway_pb2 as wire
+from multidf.products import Build
 
 
 def _exported_platform(build: Build) -> Platform:

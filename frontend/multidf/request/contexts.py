@@ -1,6 +1,7 @@
 """The main context and the named ones: which was asked for, and the op that loads it."""
 
 from collections.abc import Mapping
+from enum import Enum
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
@@ -19,11 +20,30 @@ DOWNLOAD = "context"
 IGNORE_FILE = ".dockerignore"
 
 
+class Declares(Enum):
+    """What an `# image=` line can name, and a client cannot."""
+
+    IMAGE = "image"
+    FOLDER = "folder"
+
+
 class NamedContext(NamedTuple):
     name: str
     # The name with the platform, if it was given for one platform.
     key: str
     value: str
+    declares: Declares | None = None
+
+
+class ClientFolder(NamedTuple):
+    """Files that the client sends, as one reader sees them."""
+
+    local: str
+    # Empty for the main context.
+    context_key: str
+    # The folder within the local that is the reader's root.
+    path: str
+    rules: tuple[str, ...]
 
 
 def named(options: Options, name: str, platform: Platform | None) -> NamedContext | None:
@@ -100,17 +120,19 @@ def ignore_file(options: Options, local: str, context_key: str) -> Output:
     """The op that fetches only a local's .dockerignore. `context_key` is empty for the main context."""
     owner, prefix = (f"context:{context_key}", f"[context {context_key}]") if context_key else (local, "[internal]")
     label, session = Label(f"{prefix} load {IGNORE_FILE}"), options.session_for(local)
-    return Output(sources.local(local, session, f"{owner}-{IGNORE_FILE}", label, follow=[IGNORE_FILE], by_content=True))
+    only_it = sources.Filter(follow=(IGNORE_FILE,))
+    return Output(sources.local(local, session, f"{owner}-{IGNORE_FILE}", label, only_it, by_content=True))
 
 
-def main_local(options: Options, rules: tuple[str, ...]) -> sources.SourceOp:
-    return sources.local(MAIN, options.session_for(MAIN), MAIN, Label("[internal] load build context"), exclude=rules)
-
-
-def named_local(options: Options, context: NamedContext, local: str, rules: tuple[str, ...]) -> sources.SourceOp:
-    shared_key = f"context:{context.key}-{options.opts.get(f'sharedkey:localdir:{context.key}', '')}"
-    label = Label(f"[context {context.key}] load from client")
-    return sources.local(local, options.session_for(local), shared_key, label, exclude=rules)
+def local_source(options: Options, folder: ClientFolder) -> sources.SourceOp:
+    """The op that transfers it, still without a filter."""
+    key = folder.context_key
+    if key:
+        shared_key = f"context:{key}-{options.opts.get(f'sharedkey:localdir:{key}', '')}"
+        label = Label(f"[context {key}] load from client")
+    else:
+        shared_key, label = MAIN, Label("[internal] load build context")
+    return sources.local(folder.local, options.session_for(folder.local), shared_key, label)
 
 
 def is_zstd(start: bytes) -> bool:

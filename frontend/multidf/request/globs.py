@@ -1,8 +1,10 @@
 """One pattern in .dockerignore syntax, matched in time linear in the path."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from multidf import limits
 from multidf.diagnostics.errors import BuildError
 
 _MOST_STATES_KEPT = 4096
@@ -24,8 +26,10 @@ class _Step(NamedTuple):
 
 _SLASH = _Step((("/", "/"),))
 _IN_NAME = _SLASH._replace(negated=True)
+_ANY_NAME = _IN_NAME._replace(repeats=True)
 _ANYTHING = _Step((), negated=True, repeats=True)
 _NOTHING = _Step((), opens_folders=True)
+_ANY_FOLDERS = [_NOTHING, _ANYTHING, _SLASH]
 
 
 def is_literal(pattern: str) -> bool:
@@ -35,6 +39,8 @@ def is_literal(pattern: str) -> bool:
 def escape(path: str) -> str:
     """A pattern for just this path. Classes guard what would be trimmed or read as a removal."""
     escaped = re.sub(r"[*?\[\\^]", r"\\\g<0>", path)
+    # A byte that is not UTF-8 cannot be sent in a pattern, so a wildcard stands for it.
+    escaped = re.sub("[\ud800-\udfff]", "?", escaped)
     return re.sub(r"^[!\s]|\s$", r"[\g<0>]", escaped)
 
 
@@ -58,22 +64,37 @@ def _steps(pattern: str) -> list[_Step]:
             open_ended = match.end() == len(pattern) or (
                 match.start() == 0 and token == "**" and is_literal(pattern[2:])
             )
-            steps += [_ANYTHING] if open_ended else [_NOTHING, _ANYTHING, _SLASH]
+            if open_ended:
+                steps.append(_ANYTHING)
+            elif steps[-3:] != _ANY_FOLDERS:
+                steps += _ANY_FOLDERS
         elif token in ("*", "?"):
-            steps.append(_IN_NAME._replace(repeats=token == "*"))
+            steps.append(_ANY_NAME if token == "*" else _IN_NAME)
         else:
             steps.append(_character_class(token[1:-1]) if token[0] == "[" else _Step(((token[-1], token[-1]),)))
     return steps
+
+
+def _bits(flags: Iterable[bool]) -> int:
+    """The first flag is the lowest bit."""
+    return int("".join("01"[flag] for flag in flags)[::-1] or "0", 2)
+
+
+def literal_runs(pattern: str) -> list[str]:
+    """The plain text between the wildcards, starting with what comes before the first. Every match holds it all."""
+    return re.split(r"(?s)\*\*/|[*?]|\[(?:\\.|[^\\\]])*+\]|\\.", pattern)
 
 
 class Glob:
     """The steps as a set of positions held in one integer, advanced a character at a time."""
 
     def __init__(self, pattern: str) -> None:
+        if limits.size_of(pattern) > limits.WILDCARD_LENGTH:
+            raise limits.exceeded("the length of a pattern with wildcards", limits.WILDCARD_LENGTH)
         self._steps = _steps(pattern)
         self._finished = 1 << len(self._steps)
-        self._repeating = sum(step.repeats << n for n, step in enumerate(self._steps))
-        self._optional = sum(step.opens_folders << n for n, step in enumerate(self._steps))
+        self._repeating = _bits(step.repeats for step in self._steps)
+        self._optional = _bits(step.opens_folders for step in self._steps)
         self._taking: dict[str, int] = {}
         self._moves: dict[tuple[int, str], int] = {}
         self._start = self._with_skips(1)
@@ -88,7 +109,7 @@ class Glob:
 
     def _move(self, positions: int, character: str) -> int:
         if character not in self._taking:
-            self._taking[character] = sum(step.takes(character) << n for n, step in enumerate(self._steps))
+            self._taking[character] = _bits(step.takes(character) for step in self._steps)
         taken = positions & self._taking[character]
         following = self._with_skips(taken & self._repeating | (taken & ~self._repeating) << 1)
         if len(self._moves) < _MOST_STATES_KEPT:

@@ -89,6 +89,17 @@ class Options:
             self.notices.append(Notice(stock.tolerated(f"invalid {name} value {quote(text)}")))
         return bool(boolean(text))
 
+    @property
+    def platforms_to_build(self) -> list[Platform | None]:
+        """None stands for a build for which no platform was named."""
+        return [*self.platforms] or [None]
+
+    def with_build_args(self, build_args: Mapping[str, str]) -> "Options":
+        if not build_args:
+            return self
+        more = {f"build-arg:{name}": value for name, value in build_args.items()}
+        return Options({**self.opts, **more}, self.session, self.build_platform)
+
     def style(self, escape: str) -> Style:
         """How the words of a file with this escape character are expanded."""
         return Style(escape, literal_quoted_escapes=not self.is_stock_1_26)

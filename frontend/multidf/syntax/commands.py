@@ -20,6 +20,7 @@ _FILE_FLAGS: dict[str, Kind] = {"chown": "value", "chmod": "value", "link": "swi
 _COPY_FLAGS: dict[str, Kind] = {**_FILE_FLAGS, "from": "value", "parents": "switch"}
 _ADD_FLAGS: dict[str, Kind] = {**_FILE_FLAGS, "checksum": "value", "keep-git-dir": "switch", "unpack": "switch"}
 _INTERVALS = ("interval", "timeout", "start-period", "start-interval")
+_VALUES = {"MAINTAINER": ast.Maintainer, "STOPSIGNAL": ast.StopSignal, "USER": ast.User, "WORKDIR": ast.Workdir}
 _RESETTABLE = (
     "cmd", "entrypoint", "env", "expose", "healthcheck", "label",
     "onbuild", "shell", "stopsignal", "user", "volume", "workdir",
@@ -87,7 +88,7 @@ def _run(kind: str, statement: Statement, escape: str) -> ast.Run:
     return ast.Run(tuple(line.arguments), not line.is_json, statement.heredocs, mounts, network, security, devices)
 
 
-def _copy(kind: str, statement: Statement, escape: str) -> ast.Copy:
+def _copy(kind: str, statement: Statement, escape: str) -> ast.Transfer:
     if len(statement.line.arguments) < 2:
         cause = "but only one was provided. Destination could not be determined"
         raise BuildError(f"{kind} requires at least two arguments, {cause}")
@@ -97,8 +98,7 @@ def _copy(kind: str, statement: Statement, escape: str) -> ast.Copy:
         raise BuildError(f"{kind} cannot accept a heredoc as a destination")
     bodies = {heredoc.name: heredoc.body for heredoc in statement.heredocs}
     marked = [(source, heredocs.marker(source)) for source in sources]
-    return ast.Copy(
-        is_add=kind == "ADD",
+    return (ast.Add if kind == "ADD" else ast.Copy)(
         paths=tuple(source for source, marker in marked if not marker),
         heredocs=tuple(marker._replace(body=bodies.get(marker.name, "")) for _, marker in marked if marker),
         destination=destination,
@@ -114,18 +114,19 @@ def _copy(kind: str, statement: Statement, escape: str) -> ast.Copy:
     )
 
 
-def _assign(kind: str, statement: Statement, escape: str) -> ast.Assign | ast.Unset:
+def _assign(kind: str, statement: Statement, escape: str) -> ast.Assignments | ast.Words:
     if _wants_unset(statement):
         names = _some(f"{kind} --unset", statement)
         for name in names:
             if "=" in name:
                 raise BuildError(f"{kind} --unset does not accept values: {name}")
-        return ast.Unset(tuple(names))
+        return (ast.UnsetEnv if kind == "ENV" else ast.UnsetLabel)(tuple(names))
     arguments = _some(kind, statement)
     if not all(arguments[::2]):
         raise BuildError(f"{kind} names can not be blank")
     legacy_form = len(arguments) == 2 and "=" not in quoted_words(statement.line.rest, escape)[0]
-    return ast.Assign(tuple(zip(arguments[::2], arguments[1::2], strict=True)), legacy_form)
+    pairs = tuple(zip(arguments[::2], arguments[1::2], strict=True))
+    return (ast.Env if kind == "ENV" else ast.Label)(pairs, legacy_form)
 
 
 def _arg(kind: str, statement: Statement, escape: str) -> ast.Arg:
@@ -138,7 +139,7 @@ def _arg(kind: str, statement: Statement, escape: str) -> ast.Arg:
 
 def _launch(kind: str, statement: Statement, escape: str) -> ast.Launch:
     _no_flags(statement)
-    return ast.Launch(tuple(statement.line.arguments), not statement.line.is_json)
+    return (ast.Cmd if kind == "CMD" else ast.Entrypoint)(tuple(statement.line.arguments), not statement.line.is_json)
 
 
 def _shell(kind: str, statement: Statement, escape: str) -> ast.Words:
@@ -146,28 +147,28 @@ def _shell(kind: str, statement: Statement, escape: str) -> ast.Words:
     arguments = _some(kind, statement)
     if not statement.line.is_json:
         raise BuildError("SHELL requires the arguments to be in JSON form")
-    return ast.Words(tuple(arguments))
+    return ast.Shell(tuple(arguments))
 
 
 def _expose(kind: str, statement: Statement, escape: str) -> ast.Words:
     ports = _some(kind, statement)
     _no_flags(statement)
-    return ast.Words(tuple(sorted(ports)))
+    return ast.Expose(tuple(sorted(ports)))
 
 
-def _volume(kind: str, statement: Statement, escape: str) -> ast.Words | ast.Unset:
+def _volume(kind: str, statement: Statement, escape: str) -> ast.Words:
     volumes = tuple(volume.strip(SPACE) for volume in _some(kind, statement))
     is_unset = _wants_unset(statement)
     if not all(volumes):
         raise BuildError("VOLUME specified can not be an empty string")
-    return ast.Unset(volumes) if is_unset else ast.Words(volumes)
+    return ast.UnsetVolume(volumes) if is_unset else ast.Volume(volumes)
 
 
 def _value(kind: str, statement: Statement, escape: str) -> ast.Value:
     if not statement.line.arguments:
         raise BuildError(f"{kind} requires exactly one argument")
     _no_flags(statement)
-    return ast.Value(statement.line.rest)
+    return _VALUES[kind](statement.line.rest)
 
 
 def _onbuild(kind: str, statement: Statement, escape: str) -> ast.Value:
@@ -177,7 +178,7 @@ def _onbuild(kind: str, statement: Statement, escape: str) -> ast.Value:
         raise BuildError("Chaining ONBUILD via `ONBUILD ONBUILD` isn't allowed")
     if trigger in ("FROM", "MAINTAINER"):
         raise BuildError(f"{trigger} isn't allowed as an ONBUILD trigger")
-    return ast.Value(
+    return ast.Onbuild(
         heredocs.rejoin(re.sub(r"(?i)^[\t\f\r ]*ONBUILD[\t\f\r ]*", "", statement.text), statement.heredocs)
     )
 

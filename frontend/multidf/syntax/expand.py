@@ -6,6 +6,7 @@ from collections.abc import Callable
 from multidf import limits
 from multidf.diagnostics.errors import BuildError, printable, shorten
 from multidf.gocompat.text import SPACE, quote
+from multidf.limits import Budget
 from multidf.syntax import template, wildcards
 from multidf.syntax.template import Parts, Quoted, Style, Variable, Verbatim
 
@@ -23,19 +24,39 @@ def is_plain(text: str, style: Style) -> bool:
     return not style.quotes or style.keep_quotes or ('"' not in text and "'" not in text)
 
 
-def expand(text: str, style: Style, lookup: Lookup) -> str:
+def expand(text: str, style: Style, lookup: Lookup, budget: Budget | None = None) -> str:
+    """A caller that expands many words passes one budget for all of them."""
     if is_plain(text, style):
         return text
+    budget = budget or Budget()
     try:
-        return _Filler(text, style, lookup).join(_read(text, style))
+        expanded = _Filler(text, style, lookup, budget).join(_read(text, style))
     except BuildError as error:
         raise _failed(text, error) from None
+    budget.growth.spend(limits.size_of(expanded) - limits.size_of(text))
+    return expanded
 
 
-def expand_words(text: str, style: Style, lookup: Lookup) -> list[str]:
+def variables(text: str, style: Style) -> list[str]:
+    """The names that expanding it would look up. Nothing, if it cannot be read."""
+    try:
+        parts = list(_read(text, style)) if "$" in text else []
+    except BuildError:
+        return []
+    names = []
+    for part in parts:
+        if isinstance(part, Variable):
+            names.append(part.name)
+            parts += (*part.word, *part.replacement)
+        elif isinstance(part, Quoted):
+            parts += part.parts
+    return names
+
+
+def expand_words(text: str, style: Style, lookup: Lookup, budget: Budget | None = None) -> list[str]:
     """Expand, then split at the white space that is neither quoted nor escaped."""
     try:
-        return _Filler(text, style, lookup).split(_read(text, style))
+        return _Filler(text, style, lookup, budget or Budget()).split(_read(text, style))
     except BuildError as error:
         raise _failed(text, error) from None
 
@@ -55,9 +76,11 @@ def _has_operand(part: object) -> bool:
 
 
 class _Filler:
-    def __init__(self, text: str, style: Style, lookup: Lookup) -> None:
-        self._keep_unset, self._lookup = style.keep_unset, lookup
-        self._longest = len(text) + limits.VALUE_GROWTH
+    def __init__(self, text: str, style: Style, lookup: Lookup, budget: Budget) -> None:
+        self._keep_unset = style.keep_unset
+        self._lookup = lookup
+        self._matching = budget.matching
+        self._longest = limits.size_of(text) + limits.VALUE_GROWTH
 
     def _pieces(self, parts: Parts) -> list[str]:
         pieces, room = [], self._longest
@@ -69,7 +92,7 @@ class _Filler:
             else:
                 piece = part.text if isinstance(part, Verbatim) else self.join(part.parts)
             pieces.append(piece)
-            room -= len(piece)
+            room -= limits.size_of(piece)
             if room < 0:
                 raise limits.exceeded("the growth of an expanded value", limits.VALUE_GROWTH)
         return pieces
@@ -113,7 +136,7 @@ class _Filler:
                 return value or ""
         if modifier in ("#", "%"):
             pattern = word.removeprefix(modifier)
-            return wildcards.trim(value or "", pattern, suffix=modifier == "%", longest=pattern != word)
+            return wildcards.trim(value or "", pattern, self._matching, suffix=modifier == "%", longest=pattern != word)
         if modifier in ("/", "//"):
-            return wildcards.replace(value or "", word, replacement, every=modifier == "//")
+            return wildcards.replace(value or "", word, replacement, self._matching, every=modifier == "//")
         raise template.unsupported(modifier)

@@ -1,6 +1,7 @@
-"""What a Dockerfile says, before any variable is expanded.
+"""What a Dockerfile says, before any variable is expanded. It knows nothing of what an instruction does.
 
-A command holds meaning only, so equal commands mean the same. Where and how it was written is in `Instruction`.
+A command holds meaning only, so equal commands of one class mean the same. Where and how it was written is in
+`Instruction`. Instructions of one shape share their fields through a base class.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -45,10 +46,7 @@ class Run(NamedTuple):
     devices: tuple[Device, ...]
 
 
-class Copy(NamedTuple):
-    """COPY, or ADD."""
-
-    is_add: bool
+class Transfer(NamedTuple):
     paths: tuple[str, ...]
     heredocs: tuple[Heredoc, ...]
     destination: str
@@ -63,17 +61,25 @@ class Copy(NamedTuple):
     unpack: bool | None
 
 
-class Assign(NamedTuple):
-    """ENV or LABEL."""
+class Copy(Transfer):
+    __slots__ = ()
 
+
+class Add(Transfer):
+    __slots__ = ()
+
+
+class Assignments(NamedTuple):
     pairs: tuple[tuple[str, str], ...]
     legacy_form: bool
 
 
-class Unset(NamedTuple):
-    """ENV, LABEL or VOLUME with `--unset`."""
+class Env(Assignments):
+    __slots__ = ()
 
-    names: tuple[str, ...]
+
+class Label(Assignments):
+    __slots__ = ()
 
 
 class Arg(NamedTuple):
@@ -81,25 +87,71 @@ class Arg(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """CMD or ENTRYPOINT."""
-
     words: tuple[str, ...]
     shell_form: bool
 
 
-class Words(NamedTuple):
-    """EXPOSE, VOLUME or SHELL."""
+class Cmd(Launch):
+    __slots__ = ()
 
+
+class Entrypoint(Launch):
+    __slots__ = ()
+
+
+class Words(NamedTuple):
     words: tuple[str, ...]
 
 
-class Value(NamedTuple):
-    """WORKDIR, USER, STOPSIGNAL, MAINTAINER or ONBUILD."""
+class Expose(Words):
+    __slots__ = ()
 
+
+class Volume(Words):
+    __slots__ = ()
+
+
+class Shell(Words):
+    __slots__ = ()
+
+
+class UnsetEnv(Words):
+    __slots__ = ()
+
+
+class UnsetLabel(Words):
+    __slots__ = ()
+
+
+class UnsetVolume(Words):
+    __slots__ = ()
+
+
+class Value(NamedTuple):
     value: str
 
 
-Command: TypeAlias = From | Run | Copy | Assign | Unset | Arg | Launch | Words | Value | Healthcheck
+class Workdir(Value):
+    __slots__ = ()
+
+
+class User(Value):
+    __slots__ = ()
+
+
+class StopSignal(Value):
+    __slots__ = ()
+
+
+class Maintainer(Value):
+    __slots__ = ()
+
+
+class Onbuild(Value):
+    __slots__ = ()
+
+
+Command: TypeAlias = From | Run | Transfer | Assignments | Arg | Launch | Words | Value | Healthcheck
 
 
 class Instruction(NamedTuple):
@@ -114,11 +166,13 @@ class Instruction(NamedTuple):
 
     def description(self, name: str) -> str:
         """The rest of a comment above that begins with the name of this stage or argument."""
-        described = (line[len(name) + 1 :] for line in self.comments if name and line.startswith(name + " "))
-        return next(described, "")
+        for line in self.comments:
+            if name and line.startswith(name + " "):
+                return line[len(name) + 1 :]
+        return ""
 
 
 class Stage(NamedTuple):
     head: From
     opening: Instruction
-    body: list[Instruction]
+    body: tuple[Instruction, ...]

@@ -12,7 +12,14 @@ from multidf.lint import rules
 from multidf.syntax import heredocs, words
 from multidf.syntax.instructions import Heredoc
 
-_SETTING = re.compile(r"(?ai)#\s*(syntax|escape|check|include)\s*=\s*(.+)")
+_SETTING = re.compile(r"(?ai)#\s*(syntax|escape|check|include|image)\s*=\s*(.+)")
+
+
+class Setting(NamedTuple):
+    """The value of a `# name=value` line."""
+
+    value: str
+    place: Place
 
 
 class Statement(NamedTuple):
@@ -37,8 +44,9 @@ class Scanner:
             self._lines.pop()
         self._number = 0
         self.escape = "\\"
-        self.syntax: tuple[str, Place] | None = None
-        self.includes: list[tuple[str, Place]] = []
+        self.syntax: Setting | None = None
+        self.includes: list[Setting] = []
+        self.image_lines: list[Setting] = []
         self.findings: list[rules.Finding] = []
         self.notices: list[Notice] = []
 
@@ -77,14 +85,14 @@ class Scanner:
         seen = set()
         for line in self._lines:
             name, value = setting(line.lstrip(SPACE))
-            if name in ("", "include"):
+            if name in ("", "include", "image"):
                 return
             self._number += 1
             if name in seen:
                 raise BuildError(f"only one {name} parser directive can be used", self._since(self._number))
             seen.add(name)
             if name == "syntax":
-                self.syntax = value.partition(" ")[0], self._since(self._number)
+                self.syntax = Setting(value.partition(" ")[0], self._since(self._number))
             elif name == "escape":
                 if value not in ("`", "\\"):
                     message = f"invalid escape token '{value}' does not match ` or \\"
@@ -95,12 +103,19 @@ class Scanner:
         name, value = setting(comment)
         place = self._since(self._number)
         if name == "include" and in_header:
-            self.includes.append((value.strip(), place))
+            self.includes.append(Setting(value.strip(), place))
             return True
         if name == "include":
             self.notices.append(Notice("`# include=` has no effect below the first instruction", place))
-        elif name and in_header and self.includes:
-            self.notices.append(Notice(f"`# {name}=` is not a directive here: move it above `# include=`", place))
+        elif name == "image" and in_header:
+            # It stays a comment as well, as it is to stock: it may be an old one that only looks like ours.
+            self.image_lines.append(Setting(value.strip(), place))
+        elif name == "image":
+            if re.search(r"\s(-t|-f|--tag|--file)\b", value):
+                self.notices.append(Notice("`# image=` has no effect below the first instruction", place))
+        elif name and in_header and (self.includes or self.image_lines):
+            above = "include" if self.includes else "image"
+            self.notices.append(Notice(f"`# {name}=` is not a directive here: move it above `# {above}=`", place))
         return False
 
     def _logical_line(self, line: str) -> str:
@@ -126,7 +141,7 @@ class Scanner:
         if saw_blank:
             self.findings.append(rules.NO_EMPTY_CONTINUATION.at(self._since(number)))
         text = "".join(pieces)
-        if len(text) > limits.LINE_LENGTH:
+        if limits.size_of(text) > limits.LINE_LENGTH:
             raise limits.exceeded("the length of this instruction", limits.LINE_LENGTH)
         return text
 

@@ -31,7 +31,7 @@ def of_description(instruction: Instruction) -> Iterator[rules.Finding]:
         yield rules.INVALID_DEFINITION_DESCRIPTION.at(instruction.place, instruction.kind, example, comments=comments)
 
 
-def of_stages(stages: list[Stage]) -> Iterator[rules.Finding]:
+def of_stages(stages: tuple[Stage, ...]) -> Iterator[rules.Finding]:
     seen = set()
     for head, opening, _ in stages:
         if head.name in ("context", "scratch"):

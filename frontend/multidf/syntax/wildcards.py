@@ -10,9 +10,14 @@ from collections.abc import Iterator
 from multidf import limits
 from multidf.diagnostics.errors import BuildError
 
+# Compiling one character of a pattern, or handling one match, takes as long as searching this many bytes.
+_COMPILING = 1000
+_MATCH = 250
 
-def _runs(pattern: str) -> list[list[str]]:
+
+def _runs(value: str, pattern: str, work: limits.Allowance) -> list[list[str]]:
     """For each run, a regular expression per character."""
+    work.spend(_COMPILING * len(pattern))
     runs: list[list[str]] = [[]]
     for token in re.findall(r"(?s)\\.?|.", pattern):
         if token == "*":
@@ -24,6 +29,8 @@ def _runs(pattern: str) -> list[list[str]]:
         else:
             escape = token.ljust(2, "\ufffd")
             raise BuildError(f"invalid pattern ({pattern}) in substitution: invalid escape '{escape}'")
+    # At worst the longest run is tried at every position.
+    work.spend(limits.size_of(value) * (1 + max(map(len, runs)) // 4))
     return runs
 
 
@@ -33,8 +40,8 @@ def _compile(runs: list[list[str]], longest: bool) -> re.Pattern[str]:
     return re.compile(first + "".join(f"(?>.*?{run})" for run in rest if run) + last)
 
 
-def trim(value: str, pattern: str, *, suffix: bool, longest: bool) -> str:
-    runs = _runs(pattern)
+def trim(value: str, pattern: str, work: limits.Allowance, *, suffix: bool, longest: bool) -> str:
+    runs = _runs(value, pattern, work)
     if suffix:
         runs = [run[::-1] for run in reversed(runs)]
     match = _compile(runs, longest).match(value[::-1] if suffix else value)
@@ -42,28 +49,32 @@ def trim(value: str, pattern: str, *, suffix: bool, longest: bool) -> str:
     return value[: len(value) - length] if suffix else value[length:]
 
 
-def _matches(value: str, pattern: str) -> Iterator[re.Match[str]]:
-    runs = _runs(pattern)
+def _matches(value: str, pattern: str, work: limits.Allowance) -> Iterator[re.Match[str]]:
+    runs = _runs(value, pattern, work)
     whole, opening = _compile(runs, True), _compile(runs[:1], True)
     position, previous_end = 0, -1
     while position <= len(value) and (start := opening.search(value, position)):
+        work.spend(_MATCH)
         match = whole.match(value, start.start())
         if not match:
             # No later start on this line can do better.
             position = value.find("\n", start.start()) + 1 or len(value) + 1
             continue
+        if len(runs) > 1:
+            # A star looks as far as the end of the line, even if the match then ends sooner.
+            work.spend((value.find("\n", match.end()) + 1 or len(value)) - match.end())
         if match.end() != previous_end:
             yield match
         position, previous_end = max(match.end(), match.start() + 1), match.end()
 
 
-def replace(value: str, pattern: str, replacement: str, *, every: bool) -> str:
+def replace(value: str, pattern: str, replacement: str, work: limits.Allowance, *, every: bool) -> str:
     pieces, position = [], 0
     growth = limits.Allowance("the growth of an expanded value", limits.VALUE_GROWTH)
     around_match = _split_at_match(replacement) if every else [replacement]
-    fixed_length = sum(map(len, around_match))
-    for match in _matches(value, pattern):
-        growth.spend(fixed_length + len(match[0]) * (len(around_match) - 2))
+    fixed_length = sum(map(limits.size_of, around_match))
+    for match in _matches(value, pattern, work):
+        growth.spend(fixed_length + limits.size_of(match[0]) * (len(around_match) - 2))
         pieces += [value[position : match.start()], match[0].join(around_match)]
         position = match.end()
         if not every:

@@ -1,0 +1,43 @@
+"""All that the command prints. Either stream may be closed, and no file's text can steer the terminal."""
+
+import errno
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+from multidf.diagnostics import excerpts
+from multidf.diagnostics.errors import BuildError, shown_text
+from multidf.diagnostics.places import Notice
+from multidf.diagnostics.redact import redact
+from multidf.syntax.decode import to_bytes
+
+
+def write(text: str) -> None:
+    if sys.stdout is None or sys.stdout.closed:
+        raise OSError(errno.EBADF, "standard output is closed")
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.flush()
+        sys.stdout.buffer.write(to_bytes(text))
+    else:
+        sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def say(text: str) -> None:
+    """With nowhere to say it, the exit code still tells."""
+    if sys.stderr is not None:
+        with suppress(OSError, ValueError):
+            print(shown_text(text), file=sys.stderr, flush=True)
+
+
+def tell(kind: str, notices: Iterable[Notice | str]) -> None:
+    for notice in notices:
+        say(f"{kind}: {redact(str(notice))}")
+
+
+def show_error(error: BuildError) -> None:
+    blocks = ""
+    for place in error.places:
+        lines = excerpts.around(place.source, [place], 0).split(b"\n")
+        blocks += excerpts.render(place.source.path, lines, excerpts.shown(place))
+    say(f"error: {error}\n{blocks}".removesuffix("\n"))

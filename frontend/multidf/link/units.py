@@ -1,0 +1,38 @@
+"""A program together with what it is built from: its build-args, its context, and the images that it may use."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from multidf.link.catalogue import Catalogue
+from multidf.link.images import Declared, Images
+from multidf.program.model import Folder, Program
+from multidf.request.contexts import Declares, NamedContext
+from multidf.request.options import Options
+
+
+class Unit(NamedTuple):
+    catalogue: Catalogue
+    options: Options
+    images: Images
+    # Both are None for the main program, whose context is the whole build context.
+    image: Declared | None = None
+    folder: Folder | None = None
+
+    @property
+    def program(self) -> Program:
+        return self.catalogue.program
+
+    @property
+    def name(self) -> str:
+        return self.image.name if self.image else ""
+
+    @property
+    def contexts(self) -> Mapping[str, NamedContext]:
+        return self.image.contexts if self.image else {}
+
+    def tagged(self, full_name: str) -> NamedContext | None:
+        """The declared image with this tag. A name with a digest equals no tag, and an image never links to itself."""
+        image = self.images.by_tag.get(full_name)
+        if image is None or image.name == self.name:
+            return None
+        return NamedContext(full_name, full_name, image.name, Declares.IMAGE)

@@ -1,0 +1,113 @@
+"""SOURCE_DATE_EPOCH: a number, or the name of something whose time to take."""
+
+from multidf.diagnostics.errors import BuildError
+from multidf.gocompat.text import signed
+from multidf.gocompat.units import Instant
+from multidf.link.globalargs import GlobalArgs
+from multidf.link.linker import EPOCH, Epoch, Linked
+from multidf.link.stages import SCRATCH, ContextRef, Written
+from multidf.llb import giturl, graph, sources
+from multidf.llb.ops import Label, Output
+from multidf.oci.reference import check_digest
+from multidf.plan import duplicates
+from multidf.plan.bases import Bases
+from multidf.plan.facts import Facts, Needs, TimeNeed
+from multidf.plan.twins import LOCAL_ADVICE
+from multidf.request import contexts
+from multidf.request.options import Options
+from multidf.syntax.expand import expand
+from multidf.syntax.instructions import Add, Arg
+
+_ONE_ADD = f"{EPOCH} stage must contain exactly one remote ADD"
+
+
+def resolve(linked: Linked, facts: Facts) -> Epoch | Needs | None:
+    """None if nothing sets it. `linked` is linked without it, which is enough to find a stage by its name."""
+    value, place = linked.setting(EPOCH)
+    if value is None:
+        return None
+    try:
+        instant = _instant(value, linked, facts) if value else None
+        if isinstance(instant, Needs):
+            return instant
+        return Epoch(instant, instant.rfc3339() if instant else "")
+    except BuildError as error:
+        raise error.at(place) from None
+
+
+def _instant(value: str, linked: Linked, facts: Facts) -> Instant | Needs | None:
+    if (seconds := signed(value)) is not None:
+        return Instant(seconds)
+    options = linked.unit.options
+    bases = Bases(options, facts, None)
+    if value == contexts.MAIN:
+        return _time_of(bases.remote and bases.remote.files, "main build context metadata", facts)
+    ref = linked.names.epoch_source(value)
+    if ref is None:
+        raise BuildError(f"invalid {EPOCH}: {value}")
+    if isinstance(ref, ContextRef):
+        base = bases.load(ref.context, None)
+        return base if isinstance(base, Needs) else _time_of(base.root, f"{EPOCH} named context {value}", facts)
+    if ref.shared_name:
+        twins = duplicates.compare(linked, facts)
+        if isinstance(twins, Needs):
+            return twins
+        if len(twins.variants[ref.shared_name]) > 1:
+            raise duplicates.clash(linked, twins) or twins.conflict(ref.shared_name, LOCAL_ADVICE)
+    stage = linked.unit.catalogue.stages[ref.number]
+    try:
+        source = _source_of_stage(stage, linked.arguments, options)
+    except BuildError as error:
+        raise error.at(stage.place) from None
+    return _time_of(source, f"{EPOCH} source stage {stage.name}", facts)
+
+
+def _time_of(root: Output | None, what: str, facts: Facts) -> Instant | Needs | None:
+    found = [source for source in map(graph.source_of, graph.walk(root)) if source is not None]
+    if len(found) != 1 or not found[0].identifier.startswith(("git://", "http://", "https://")):
+        return None
+    attributes = tuple(sorted(found[0].attrs.items()))
+    return facts.time(TimeNeed(found[0].identifier, attributes, f"[internal] resolve {what}"))
+
+
+def _source_of_stage(stage: Written, arguments: GlobalArgs, options: Options) -> Output:
+    declared: dict[str, str] = {}
+
+    def lookup(name: str) -> str | None:
+        if name in declared or name == EPOCH:
+            return declared.get(name)
+        return arguments.get(stage.file.source, name)
+
+    def fill(text: str) -> str:
+        return expand(text, options.style(stage.file.parsed.escape), lookup)
+
+    if fill(stage.syntax.head.base) != SCRATCH:
+        raise BuildError(f"{EPOCH} stage must use FROM scratch")
+    source = None
+    for instruction in stage.syntax.body:
+        command = instruction.command
+        if isinstance(command, Arg):
+            for name, default in command.pairs:
+                if name in options.build_args:
+                    declared[name] = options.build_args[name]
+                elif default is not None:
+                    declared[name] = fill(default)
+        elif not isinstance(command, Add):
+            unsupported = f"unsupported {instruction.keyword} instruction"
+            raise BuildError(f"{EPOCH} stage does not meet source-only requirements: {unsupported}")
+        elif source or command.heredocs or len(command.paths) != 1:
+            raise BuildError(_ONE_ADD if source else f"{_ONE_ADD} source")
+        else:
+            source = _remote(fill(command.paths[0]), fill(command.checksum), options)
+    if not source:
+        raise BuildError(_ONE_ADD)
+    return source
+
+
+def _remote(url: str, checksum: str, options: Options) -> Output:
+    if repository := giturl.parse(url):
+        repository = repository._replace(checksum=checksum or repository.checksum, mtime="")
+        return Output(sources.git(repository, Label(), options.git_switches))
+    if not contexts.is_http(url):
+        raise BuildError(f"{EPOCH} stage source must be a single HTTP(S) or Git ADD")
+    return Output(sources.http(url, sources.download_name(url), Label(), checksum and check_digest(checksum)))

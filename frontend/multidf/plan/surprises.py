@@ -1,0 +1,77 @@
+"""Warns where linking gives a file something that its own build would not have had. It changes no build."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.places import Notice, Place, Source
+from multidf.link.linker import Linked
+from multidf.link.stages import LinkedStage
+from multidf.plan.bases import Base
+from multidf.program.model import File
+from multidf.request import ignore
+from multidf.request.contexts import IGNORE_FILE, ClientFolder
+from multidf.syntax.instructions import Arg
+
+
+def notices(linked: Linked, stages: Sequence[LinkedStage], contexts: Mapping[Source, Base]) -> Iterator[Notice]:
+    built = [stage for stage in stages if stage.is_built]
+    if len(linked.unit.program.files) > 1 and linked.arguments.declarations.defaults:
+        yield from _borrowed_defaults(linked, built)
+    warned: set[Source] = set()
+    for stage in built:
+        file, place = stage.written.file, stage.reads_context_at
+        if place and file.ignore_file is None and file.source not in warned:
+            warned.add(file.source)
+            if folder := contexts[file.source].client_folder:
+                yield from _unused_rules(linked, file, folder, place)
+
+
+def _borrowed_defaults(linked: Linked, stages: Sequence[LinkedStage]) -> Iterator[Notice]:
+    arguments = linked.arguments
+    uses = [(stage.written.file.source, name, place) for stage in stages for name, place in _global_uses(stage)]
+    seen = set()
+    lenders_of: dict[str, Place | None] = {}
+    for source, name, place in uses:
+        declaration = arguments.declaration(source, name)
+        if (source, name) in seen or not declaration:
+            continue
+        seen.add((source, name))
+        evaluated = arguments.evaluate(declaration)
+        uses += ((declaration.file.source, used, declaration.instruction.place) for used in sorted(evaluated.uses))
+        if declaration.file.source is source or declaration.default is None or name in linked.build_args:
+            continue
+        if name not in lenders_of:
+            # A file of ARGs alone is there to lend them.
+            is_meant = any(not each.file.parsed.stages for each in arguments.lenders(source, name))
+            lenders_of[name] = None if is_meant else declaration.instruction.place
+        if lenders_of[name]:
+            advice = "If that is not meant, give it a default in this file"
+            yield Notice(f"ARG {name} takes its default from another file, at {lenders_of[name]}. {advice}", place)
+
+
+def _global_uses(stage: LinkedStage) -> Iterator[tuple[str, Place]]:
+    for name in sorted(stage.head.arguments):
+        yield name, stage.written.place
+    for step in stage.steps:
+        command = step.instruction.command
+        if isinstance(command, Arg):
+            yield from ((name, step.instruction.place) for name, default in command.pairs if default is None)
+
+
+def _unused_rules(linked: Linked, file: File, folder: ClientFolder, place: Place) -> Iterator[Notice]:
+    entry = linked.unit.program.entry
+    if entry and entry.ignore_file is not None:
+        companion = entry.source.path + IGNORE_FILE
+        advice = f"to ignore files here, put the rules in {file.source.path}{IGNORE_FILE}"
+        yield Notice(f"this reads the context, but {companion}:1 applies only to {entry.source.path}: {advice}", place)
+    if file.folder_ignore_file is None or linked.unit.image:
+        return
+    beside = file.source.path[: file.source.path.rfind("/") + 1] + IGNORE_FILE
+    try:
+        rules = ignore.read(beside, file.folder_ignore_file)
+    except BuildError:
+        return
+    # Nothing tells whether the file's folder is the context. If it is, the rules are the same.
+    if rules and rules != folder.rules:
+        advice = "If its folder is meant to be the context, declare the file with `# image=`"
+        yield Notice(f"this reads the context, but {beside}:1, beside this file, is not in use. {advice}", place)

@@ -1,0 +1,59 @@
+"""The files of one build, as the loader leaves them. It holds no stage's meaning."""
+
+from typing import NamedTuple
+
+from multidf.diagnostics.places import Notice, Source
+from multidf.program.imagelines import ImageLine
+from multidf.program.source import Entry
+from multidf.syntax.parser import Dockerfile
+
+
+class Location(NamedTuple):
+    """Where a file can be read again, by a nested build or from another commit."""
+
+    # Which of the loader's sources: see the roles in `source`.
+    role: str
+    # As it was asked for, which may be through links.
+    path: str
+    entry: Entry
+
+
+class File(NamedTuple):
+    parsed: Dockerfile
+    location: Location
+    # The content of <file>.dockerignore, and of the .dockerignore in its folder, where they exist.
+    ignore_file: bytes | None = None
+    folder_ignore_file: bytes | None = None
+
+    @property
+    def source(self) -> Source:
+        return self.parsed.source
+
+
+class Program(NamedTuple):
+    """Files whose stages and global ARGs see one another: the main set, or the files of one image."""
+
+    # The entry file, if there is one, comes first.
+    files: tuple[File, ...]
+    has_entry: bool
+    # How many files the `dockerfiles` source gave.
+    chosen_count: int = 0
+    images: tuple[ImageLine, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def entry(self) -> File | None:
+        return self.files[0] if self.has_entry else None
+
+    @property
+    def is_one_file(self) -> bool:
+        """Then every reply is stock's to the letter."""
+        return len(self.files) == 1 and not self.images
+
+
+class Folder(NamedTuple):
+    """A folder of the build context that serves as a context of its own."""
+
+    # Behind any links.
+    path: str
+    ignore_file: bytes | None

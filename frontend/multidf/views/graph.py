@@ -1,0 +1,134 @@
+"""The graph of stages and images, grouped by file. Arrows run from a stage to those that use it."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from multidf.compile import Outcome
+from multidf.diagnostics.errors import shown_path
+from multidf.diagnostics.places import Place
+from multidf.diagnostics.redact import redact
+from multidf.link.images import Declared
+from multidf.link.stages import SCRATCH, ContextRef, ImageRef, Ref
+from multidf.replies.locations import Json
+from multidf.views import nodes
+from multidf.views.nodes import Node, Planned
+from multidf.views.report import Inquiry, Report, unknown_images
+
+TRIGGERS_UNKNOWN = "a stage that only their ONBUILD triggers use may be missing or out of order"
+
+
+class _Arrow(NamedTuple):
+    source: str
+    user: str
+    # FROM, COPY or RUN, after ONBUILD for a trigger.
+    kind: str
+
+
+def report(inquiry: Inquiry) -> Report:
+    outcome = inquiry.overview(inquiry.goals(inquiry.platform))
+    graph = _Graph(outcome)
+    texts = {"mermaid": graph.mermaid, "dot": graph.dot}
+    return Report(graph.document, texts, outcome.remarks.notices(), unknown_images(outcome, TRIGGERS_UNKNOWN))
+
+
+class _Graph:
+    def __init__(self, outcome: Outcome) -> None:
+        self._stages = nodes.by_node([outcome])
+        # An image may use itself on another platform, which is no cycle in the build but is one here.
+        ordered = nodes.for_reading({node: each.built_first() for node, each in self._stages.items()})
+        self._ids = {node: f"s{number}" for number, node in enumerate(ordered or self._stages)}
+        # Each declared image, with the stage that its tags mean.
+        self._images: dict[str, tuple[Declared, Node]] = {}
+        for goal, compiled in outcome.goals.items():
+            image = compiled.plan and compiled.plan.linked.unit.image
+            if image and (root := nodes.root_of(outcome, goal)):
+                self._images.setdefault(image.name, (image, root))
+        self._outside: dict[tuple[str, str], str] = {}
+        self._arrows: dict[_Arrow, Place] = {}
+        self._groups: dict[tuple[str, str], list[Node]] = {}
+        for node, user in self._ids.items():
+            planned = self._stages[node]
+            self._groups.setdefault((node.image, planned.stage.written.file.source.path), []).append(node)
+            for source, kind, place in self._sources(planned):
+                self._arrows.setdefault(_Arrow(source, user, kind), place)
+
+    def _sources(self, planned: Planned) -> Iterator[tuple[str, str, Place]]:
+        stage = planned.stage
+        base = ContextRef(stage.head.replacement) if stage.head.replacement else stage.head.base
+        if source := self._id(planned.parent(), base):
+            yield source, "FROM", stage.written.place
+        for instruction, refs, is_trigger in stage.steps if stage.is_built else ():
+            kind = f"ONBUILD {instruction.kind}" if is_trigger else instruction.kind
+            for ref in filter(None, refs):
+                if source := self._id(planned.source(ref), ref):
+                    yield source, kind, instruction.place
+
+    def _id(self, node: Node | None, ref: Ref | None) -> str:
+        if node:
+            return self._ids[node]
+        if isinstance(ref, ContextRef):
+            key = ref.context.name, "context"
+        elif isinstance(ref, ImageRef) and ref.name != SCRATCH:
+            key = ref.name, "image"
+        else:
+            return ""
+        return self._outside.setdefault(key, f"x{len(self._outside)}")
+
+    def _title(self, node: Node) -> str:
+        return self._stages[node].stage.written.title
+
+    def _heading(self, image: str, path: str) -> str:
+        if not image:
+            return path
+        tags = ", ".join(self._images[image][0].tags)
+        return f"image {image}: {tags}, from {path}" if tags else f"image {image}, from {path}"
+
+    def document(self) -> Json:
+        def stage(node: Node) -> Json:
+            line = self._stages[node].stage.written.place.first
+            return {"id": self._ids[node], "name": self._title(node), "line": line}
+
+        files = [
+            {"path": path, "stages": list(map(stage, members))} | ({"image": image} if image else {})
+            for (image, path), members in self._groups.items()
+        ]
+        images = [
+            {"name": name, "tags": image.tags, "context": image.context or ".", "stage": self._ids[root]}
+            for name, (image, root) in self._images.items()
+        ]
+        edges = [
+            {"from": source, "to": user, "kind": kind, "file": place.source.path, "line": place.first}
+            for (source, user, kind), place in self._arrows.items()
+        ]
+        external = [{"id": key, "name": name, "kind": kind} for (name, kind), key in self._outside.items()]
+        return {"files": files, "external": external, "edges": edges} | ({"images": images} if images else {})
+
+    def mermaid(self) -> str:
+        def label(text: str) -> str:
+            return '"' + re.sub(r"[^\w ./:@,+-]", lambda match: f"#{ord(match[0])};", _shown(text)) + '"'
+
+        lines = [f"{key}([{label(name)}])" for (name, _), key in self._outside.items()]
+        for number, (group, members) in enumerate(self._groups.items()):
+            stages = (f"  {self._ids[node]}[{label(self._title(node))}]" for node in members)
+            lines += [f"subgraph f{number}[{label(self._heading(*group))}]", *stages, "end"]
+        for source, user, kind in self._arrows:
+            lines.append(f"{source} --> {user}" if kind == "FROM" else f"{source} -.->|{kind}| {user}")
+        return "flowchart LR\n" + "".join(f"  {line}\n" for line in lines)
+
+    def dot(self) -> str:
+        def label(text: str) -> str:
+            return 'label="' + re.sub(r'["\\]', r"\\\g<0>", _shown(text)).replace("&", "&amp;") + '"'
+
+        lines = ["rankdir=LR;", "node [shape=box];"]
+        lines += (f"{key} [{label(name)}, shape=ellipse];" for (name, _), key in self._outside.items())
+        for number, (group, members) in enumerate(self._groups.items()):
+            stages = (f"  {self._ids[node]} [{label(self._title(node))}];" for node in members)
+            lines += [f"subgraph cluster_{number} {{", f"  {label(self._heading(*group))};", *stages, "}"]
+        for source, user, kind in self._arrows:
+            lines.append(f"{source} -> {user}" + (";" if kind == "FROM" else f" [{label(kind)}, style=dashed];"))
+        return "digraph stages {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def _shown(text: str) -> str:
+    return shown_path(redact(text))

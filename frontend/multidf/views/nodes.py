@@ -1,0 +1,88 @@
+"""The stages of all compiled goals as one graph, in which a declared image stands for its target stage."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from multidf.compile import Outcome
+from multidf.link.stages import LinkedStage, Ref, StageRef
+from multidf.link.units import Unit
+from multidf.plan.bases import Base
+from multidf.plan.facts import Goal
+from multidf.plan.planner import Plan
+
+
+class Node(NamedTuple):
+    # Empty for the main program.
+    image: str
+    number: int
+
+
+class Planned(NamedTuple):
+    """A stage with the plan that it is in."""
+
+    outcome: Outcome
+    plan: Plan
+    stage: LinkedStage
+
+    @property
+    def unit(self) -> Unit:
+        return self.plan.linked.unit
+
+    @property
+    def node(self) -> Node:
+        return Node(self.unit.name, self.stage.number)
+
+    @property
+    def base(self) -> Base | None:
+        return self.plan.bases.get(self.stage.number)
+
+    def parent(self) -> Node | None:
+        if self.stage.parent:
+            return Node(self.unit.name, self.stage.parent.number)
+        return root_of(self.outcome, self.base.goal) if self.base and self.base.goal else None
+
+    def source(self, ref: Ref) -> Node | None:
+        """None for something that is not built here."""
+        if isinstance(ref, StageRef):
+            return Node(self.unit.name, ref.number)
+        base = self.plan.bases.get(ref)
+        return root_of(self.outcome, base.goal) if base and base.goal else None
+
+    def uses(self) -> list[Node]:
+        return list(filter(None, [self.parent(), *(self.source(ref) for ref, _ in self.stage.sources)]))
+
+    def built_first(self) -> list[Node]:
+        earlier = (ref for ref, _ in self.stage.sources if not (isinstance(ref, StageRef) and ref.is_later))
+        return list(filter(None, [self.parent(), *map(self.source, earlier)]))
+
+
+def root_of(outcome: Outcome, goal: Goal) -> Node | None:
+    plan = outcome.goals[goal].plan if goal in outcome.goals else None
+    return Node(goal.image, plan.roots[0]) if plan and plan.roots else None
+
+
+def stages_of(outcome: Outcome) -> Iterator[Planned]:
+    for plan in outcome.plans():
+        yield from (Planned(outcome, plan, stage) for stage in plan.stages)
+
+
+def by_node(outcomes: Iterable[Outcome]) -> dict[Node, Planned]:
+    """Of a stage that was planned several times, as for several platforms, the first stands for all."""
+    found: dict[Node, Planned] = {}
+    for outcome in outcomes:
+        for planned in stages_of(outcome):
+            found.setdefault(planned.node, planned)
+    return found
+
+
+def for_reading(uses: Mapping[Node, Iterable[Node]], last: Node | None = None) -> list[Node] | None:
+    """By image, file and line wherever the edges leave a choice. None if there is a cycle."""
+    import networkx
+
+    graph: networkx.DiGraph[Node] = networkx.DiGraph()
+    graph.add_nodes_from(uses)
+    graph.add_edges_from((used, user) for user in uses for used in uses[user] if used in uses)
+    try:
+        return list(networkx.lexicographical_topological_sort(graph, key=lambda node: (node == last, node)))
+    except networkx.NetworkXUnfeasible:
+        return None
