@@ -8,6 +8,7 @@ import pytest
 
 from multidf import __version__
 from multidf.cli.build import Arguments
+from multidf.request import stock
 from tests.support.literal import Compiled
 
 
@@ -26,7 +27,7 @@ def run(tmp_path):
 
 
 def test_conventions(run):
-    assert run("--version").stdout == f"multi-df {__version__}\n"
+    assert run("--version").stdout == f"multi-df {__version__} (matches docker/dockerfile:{stock.CURRENT})\n"
     assert "assemble" in run("--help").stdout and "--local dockerfiles=" in run("build", "--help").stdout
     for words in ([], ["nothing"], ["graph"], ["build"], ["build", "--opt"], ["build", "--frontend=other"]):
         assert "usage:" in run(*words, status=2).stderr

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,19 @@ from multidf.program.pruning import PACKAGES
 from multidf.request.contexts import IGNORE_FILE
 from multidf.request.options import Options
 
+SUMMARY = "Build with buildctl"
+EXAMPLE = "multi-df build --local context=. --local dockerfiles=. --opt target=web"
+_DESCRIPTION = """\
+Runs buildctl with the multi-df frontend. It takes every argument of `buildctl build`, and
+buildctl's own, such as --addr. Unlike buildctl, it lets --local dockerfiles= repeat and name files:
+
+  multi-df build --local context=. --opt target=final \\
+      --local dockerfiles=my/first.Dockerfile --local dockerfiles=second.Dockerfile \\
+      --output type=local,dest=out
+
+Without --opt source=IMAGE, the frontend image is built from this installation once, and kept
+in your cache folder. MULTIDF_PYTHON_IMAGE names another base image for it."""
+
 _GLOBAL_PATHS = ("tlscacert", "tlscert", "tlskey", "tlsdir")
 _GLOBAL_VALUES = ("addr", "log-format", "tlsservername", "timeout", *_GLOBAL_PATHS)
 _GLOBAL_SWITCHES = ("debug", "wait")
@@ -28,6 +42,17 @@ _SOURCE = "multi-df.invalid/frontend"
 
 class UsageError(Exception):
     """The command line is wrong."""
+
+
+def configure(parser: ArgumentParser) -> None:
+    """Only for its help: `Arguments` reads the words."""
+    parser.usage = "multi-df build [BUILDCTL ARGUMENTS]"
+    parser.description = _DESCRIPTION
+
+
+def takes_value(flag: str) -> bool:
+    """Whether it is one of buildctl's own flags, with its value in the next word."""
+    return flag.lstrip("-") in _GLOBAL_VALUES
 
 
 class Arguments:
@@ -91,6 +116,8 @@ def _stage(typed: Sequence[str], opts: dict[str, str], folder: Path) -> list[str
 
 
 def run(words: Sequence[str]) -> int:
+    if not words:
+        raise UsageError("build needs buildctl's arguments; see multi-df build --help")
     arguments = Arguments(words)
     program = shutil.which("buildctl")
     if not program:

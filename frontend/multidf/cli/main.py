@@ -2,82 +2,141 @@
 
 import argparse
 import gc
-import os
 import sys
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NamedTuple, NoReturn
 
 from multidf import __version__
 from multidf.cli import build, offline, terminal
-from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.errors import BuildError, shown_path
+from multidf.diagnostics.redact import redact
 from multidf.replies.failure import describe
+from multidf.request import stock
 from multidf.views.table import BY_COMMAND
 
-_BUILD_HELP = """\
-Runs buildctl with the multi-df frontend. It takes every argument of `buildctl build`, and
-buildctl's own, such as --addr. Unlike buildctl, it lets --local dockerfiles= repeat and name files:
-
-  multi-df build --local context=. --opt target=final \\
-      --local dockerfiles=my/first.Dockerfile --local dockerfiles=second.Dockerfile \\
-      --output type=local,dest=out
-
-Without --opt source=IMAGE, the frontend image is built from this installation once, and kept
-in your cache folder. MULTIDF_PYTHON_IMAGE names another base image for it."""
+# Each is a module of this package, with SUMMARY, EXAMPLE, configure and run.
+_MODULES = tuple(name for name in ("init", "bake", "affected") if find_spec(f"multidf.cli.{name}"))
+_NAMES = (*_MODULES, "build", *BY_COMMAND)
+_VERSION = f"multi-df {__version__} (matches docker/dockerfile:{stock.CURRENT})"
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="multi-df", description="Many Dockerfiles, one build.")
-    parser.add_argument("--version", action="version", version=f"multi-df {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    commands.add_parser(
-        "build",
-        help="build with buildctl",
-        usage="multi-df build [BUILDCTL ARGUMENTS]",
-        description=_BUILD_HELP,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    for name, view in BY_COMMAND.items():
-        command = commands.add_parser(name, help=view.summary.lower(), description=f"{view.summary}. Needs no daemon.")
-        add = command.add_argument
-        add("paths", nargs="+", metavar="PATH", help="files and folders; one file alone may have includes")
-        add("--target", metavar="STAGE", help="only what this stage needs")
-        add("--build-arg", action="append", default=[], metavar="NAME=VALUE")
-        add("--build-context", action="append", default=[], metavar="NAME=VALUE", help="a name that a context replaces")
-        add("--platform", metavar="OS/ARCH")
-        add("--context", default=".", metavar="DIR", help="the build context, for its .dockerignore (default: .)")
-        if view.formats:
-            add("--format", choices=view.formats, default=view.formats[0])
+class _Command(NamedTuple):
+    summary: str
+    example: str
+    configure: Callable[[argparse.ArgumentParser], None]
+    run: Callable[[argparse.Namespace], int]
+
+
+class _Parser(argparse.ArgumentParser):
+    """Prints through `terminal`, and takes no abbreviations: `--t` would change its meaning with the next flag."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
+
+    def _print_message(self, message: str, file: object = None) -> None:
+        terminal.write(message)
+
+    def error(self, message: str) -> NoReturn:
+        terminal.say(f"{self.format_usage()}{self.prog}: error: {shown_path(redact(message))}")
+        raise SystemExit(2)
+
+
+def _command(name: str) -> _Command:
+    if name == "build":
+        return _Command(build.SUMMARY, build.EXAMPLE, build.configure, lambda arguments: build.run([]))
+    if view := BY_COMMAND.get(name):
+        return _Command(view.summary, view.example, partial(offline.configure, view), partial(offline.run, view))
+    module = import_module(f"multidf.cli.{name}")
+    return _Command(module.SUMMARY, module.EXAMPLE, module.configure, module.run)
+
+
+def _parser_of(name: str, command: _Command) -> _Parser:
+    example = "example:\n" + textwrap.indent(command.example, "  ")
+    parser = _Parser(prog=f"multi-df {name}", description=command.summary.rstrip(".") + ".", epilog=example)
+    parser.set_defaults(command=name)
+    command.configure(parser)
     return parser
 
 
+def _overview() -> _Parser:
+    """What answers when no command is named."""
+    lines = ["commands:"]
+    for name in _NAMES:
+        command = _command(name)
+        lines += [f"  {name:10}{command.summary.rstrip('.')}", textwrap.indent(command.example, " " * 14)]
+    lines += ["", "Run `multi-df COMMAND --help` for its options."]
+    usage = "multi-df [--help] [--version] COMMAND ..."
+    parser = _Parser(prog="multi-df", usage=usage, description="Many Dockerfiles, one build.", epilog="\n".join(lines))
+    parser.add_argument("--version", action="version", version=_VERSION)
+    return parser
+
+
+def _split(words: list[str]) -> tuple[list[str], str | None, list[str]]:
+    """Around the first word that is neither a flag nor the value of one of buildctl's own."""
+    position = 0
+    while position < len(words) and words[position].startswith("-"):
+        position += 2 if build.takes_value(words[position]) else 1
+    return words[:position], next(iter(words[position:]), None), words[position + 1 :]
+
+
 def _run(words: list[str]) -> int:
-    parser = _parser()
-    command = next((word for word in words if word == "build" or word in BY_COMMAND), None)
-    if command == "build" and len(words) > 1 and not {"-h", "--help", "--version"}.intersection(words):
-        words.remove("build")
-        try:
-            return build.run(words)
-        except build.UsageError as error:
-            parser.error(str(error))
-    arguments = parser.parse_args(words)
-    if arguments.command == "build":
-        parser.error("build needs buildctl's arguments; see multi-df build --help")
-    # Parsed files live until the command ends, and collecting among them takes a third of the time.
+    before, name, after = _split(words)
+    if name not in _NAMES or "--version" in before or (before and name != "build"):
+        overview = _overview()
+        overview.parse_known_args(before)
+        if name in _NAMES:
+            overview.error(f"{before[0]} cannot stand before the command {name}")
+        problem = "name a command" if name is None else f"unknown command '{name}'"
+        overview.error(f"{problem}: {', '.join(_NAMES)}")
+    assert name
+    command = _command(name)
+    parser = _parser_of(name, command)
+    try:
+        if name == "build":
+            if {"-h", "--help"}.intersection(words):
+                parser.parse_args(["--help"])
+            return build.run([*before, *after])
+        arguments = parser.parse_args(after)
+        with _collecting_rarely():
+            return command.run(arguments)
+    except build.UsageError as error:
+        parser.error(str(error))
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Parsed files live until the command ends, and collecting among them takes a third of the time."""
+    previous = gc.get_threshold()
     gc.set_threshold(1_000_000)
-    return offline.run(BY_COMMAND[arguments.command], arguments)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*previous)
 
 
 def main(words: Sequence[str] | None = None) -> int:
     try:
         return _run(list(sys.argv[1:] if words is None else words))
+    except SystemExit as ending:
+        if isinstance(ending.code, str):
+            terminal.say(ending.code)
+            return 1
+        return ending.code or 0
     except BuildError as error:
         terminal.show_error(error)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        print(f"error: {error}", file=sys.stderr)
+        terminal.say(f"error: {error}")
     except Exception as error:
-        print(f"error: {describe(error)}", file=sys.stderr)
+        terminal.say(f"error: {describe(error)}")
+    finally:
+        terminal.settle()
     return 1

@@ -1,6 +1,7 @@
 """All that the command prints. Either stream may be closed, and no file's text can steer the terminal."""
 
 import errno
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -28,6 +29,18 @@ def say(text: str) -> None:
     if sys.stderr is not None:
         with suppress(OSError, ValueError):
             print(shown_text(text), file=sys.stderr, flush=True)
+
+
+def settle() -> None:
+    """Drops what a stream could not take. Else the interpreter tries again as it exits, and complains."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except ValueError:
+            continue
+        except OSError:
+            with suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def tell(kind: str, notices: Iterable[Notice | str]) -> None:

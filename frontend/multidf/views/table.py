@@ -17,6 +17,8 @@ class View(NamedTuple):
     # The command's formats, its default first. All but `json` are keys of `Report.texts`.
     formats: tuple[str, ...] = ()
     version: str = "1.0.0"
+    # For the command's help.
+    example: str = ""
 
 
 def _describe(inquiry: Inquiry) -> Report:
@@ -38,17 +40,45 @@ def _describe(inquiry: Inquiry) -> Report:
 
 # The summaries of stock's subrequests are its own words, since `describe` must give its reply.
 VIEWS = (
-    View(check.report, "frontend.lint", "check", "Apply the lint rules and look for errors", ("text", "json")),
-    View(targets.report, "frontend.targets", "targets", "List all targets current build supports", ("text", "json")),
+    View(
+        check.report,
+        "frontend.lint",
+        "check",
+        "Apply the lint rules and look for errors",
+        ("text", "json"),
+        example="multi-df check .",
+    ),
+    View(
+        targets.report,
+        "frontend.targets",
+        "targets",
+        "List all targets current build supports",
+        ("text", "json"),
+        example="multi-df targets Dockerfile",
+    ),
     View(
         outline.report,
         "frontend.outline",
         "outline",
         "List all parameters current build target supports",
         ("text", "json"),
+        example="multi-df outline --target web Dockerfile",
     ),
-    View(graph.report, "frontend.graph", "graph", "Print the stage graph, grouped by file", ("mermaid", "dot", "json")),
-    View(assemble.report, "frontend.assemble", "assemble", "Print the files as one ordinary Dockerfile"),
+    View(
+        graph.report,
+        "frontend.graph",
+        "graph",
+        "Print the stage graph, grouped by file",
+        ("mermaid", "dot", "json"),
+        example="multi-df graph --format tree Dockerfile",
+    ),
+    View(
+        assemble.report,
+        "frontend.assemble",
+        "assemble",
+        "Print the files as one ordinary Dockerfile",
+        example="multi-df assemble --target web Dockerfile",
+    ),
     View(convert.report, "frontend.convertllb", "", "Give the definition without building it", version="0.1.0"),
     View(_describe, "frontend.subrequests.describe", "", "List available subrequest types"),
 )
