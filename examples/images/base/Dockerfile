@@ -1,0 +1,3 @@
+FROM alpine
+COPY motd /etc/motd
+ENV SITE=/srv/site
