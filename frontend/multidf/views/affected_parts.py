@@ -1,0 +1,264 @@
+"""One version of the files, for one platform, as a graph of comparable parts. It compares nothing."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from multidf import remarks
+from multidf.compile import Compiled, Compiler, Purpose
+from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.places import Place
+from multidf.link import linker, targets
+from multidf.link.linker import EPOCH, Linked
+from multidf.link.stages import LinkedStage, Ref, StageRef, may_read_context
+from multidf.link.units import Unit
+from multidf.oci.platform import Platform
+from multidf.plan import duplicates
+from multidf.plan.facts import Goal
+from multidf.plan.meaning import Line, Meaning
+from multidf.plan.planner import Plan
+from multidf.request.contexts import ClientFolder
+from multidf.syntax.instructions import Arg, Command, Env, Instruction, Run, Transfer
+from multidf.views.affected_reads import Reading
+
+# Global ARGs that the target's own file decides for the whole build.
+_SETTINGS = (EPOCH, "BUILDKIT_DISABLE_ONBUILD")
+_PLATFORM_ARGS = frozenset(
+    side + part for side in ("BUILD", "TARGET") for part in ("PLATFORM", "OS", "OSVERSION", "ARCH", "VARIANT")
+)
+
+
+class Version(NamedTuple):
+    compiler: Compiler
+    # The real path of each folder that the client sends.
+    folders: Mapping[str, str]
+
+
+class Part:
+    """A stage, or the result of a target. It is compared by identity."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        # What must be equal, by the words that tell a user of it.
+        self.settings: dict[str, Hashable] = {}
+        self.lines: list[tuple[Instruction, Line]] = []
+        self.reads: list[Reading] = []
+        self.uses: list[Part] = []
+        self.errors: list[BuildError] = []
+        # Its instructions could not be gone through, so nothing says what it reads.
+        self.is_unknown = False
+        # The variables whose values come from a base image.
+        self.guessed: frozenset[str] = frozenset()
+        # These three tell whether another platform could give another answer.
+        self.asks_platform = False
+        self.has_variable_inputs = False
+        self.text: Hashable = None
+
+
+def target_names(compiler: Compiler, platform: Platform | None) -> dict[str, int | None]:
+    """A name that works for each image, and for each stage with its number."""
+    catalogue = compiler.catalogue
+    # A stage of that very name wins, but not over `NAME:`.
+    names: dict[str, int | None] = {
+        f"{line.name}:" if key in catalogue.by_name else line.name: None for key, line in catalogue.images.items()
+    }
+    agreeing: set[str] = set()
+    if catalogue.shared_names:
+        unit = Unit(catalogue, compiler.options, compiler.images(platform))
+        linked = linker.link(unit, linker.Aim(platform, None, ""))
+        twins = compiler.knowledge.settle(partial(duplicates.compare, linked))
+        agreeing = set(twins.variants) - set(twins.differing())
+    for stage in catalogue.stages:
+        is_offer = stage.name in agreeing and catalogue.by_name[stage.name][stage.file.source][-1] is stage
+        names.setdefault(stage.name if is_offer else targets.name_of(catalogue, stage), stage.number)
+    return names
+
+
+class Survey:
+    """`results` has a part for each of the names."""
+
+    def __init__(self, version: Version, platform: Platform | None, names: Collection[str]) -> None:
+        self._version = version
+        self._platform = platform
+        self._goals: dict[Goal, Compiled] = {}
+        self._stages: dict[Goal, dict[int, Part]] = {}
+        self._results: dict[Goal, Part] = {}
+        compiler = version.compiler
+        goals = {name: compiler.goal(name, platform) for name in names}
+        together = self._together([name for name, goal in goals.items() if not goal.image])
+        self._add(self._compile([goal for name, goal in goals.items() if name not in together]))
+        self.results = {name: self._target(name, together.get(name) or self._results[goals[name]]) for name in names}
+        for name, goal in goals.items():
+            if image := compiler.images(platform).by_name.get(goal.image.lower()):
+                self.results[name].settings["its tags"] = frozenset(image.tags)
+        self.lines_ask_platform = not _PLATFORM_ARGS.isdisjoint(compiler.images(platform).asked_for)
+
+    def _compile(self, goals: list[Goal]) -> Mapping[Goal, Compiled]:
+        return self._version.compiler.compile(goals, Purpose.SURVEY).goals if goals else {}
+
+    def _together(self, names: list[str]) -> dict[str, Part]:
+        """One compile serves all the stages, unless they depend on which of them is the target."""
+        catalogue = self._version.compiler.catalogue
+        if len(names) < 2 or any(name in catalogue.declarations.by_name for name in _SETTINGS):
+            return {}
+        everything = Goal("", (), self._platform)
+        goals = self._compile([everything])
+        plan = goals[everything].plan
+        if not plan or "TARGETSTAGE" in plan.linked.arguments.asked_for:
+            return {}
+        self._add(goals)
+        numbers = {name: targets.find(catalogue, name).number for name in names}
+        return {name: self._result(everything, plan.folded.get(number, number)) for name, number in numbers.items()}
+
+    def _target(self, name: str, result: Part) -> Part:
+        """What counts for a target, but not for those that use it."""
+        part = Part(name)
+        part.uses.append(result)
+        entry = self._version.compiler.program.entry
+        part.settings["the `# syntax=` line"] = entry and entry.parsed.syntax and entry.parsed.syntax[0]
+        return part
+
+    def _add(self, goals: Mapping[Goal, Compiled]) -> None:
+        for goal, compiled in goals.items():
+            if goal in self._goals:
+                continue
+            self._goals[goal] = compiled
+            plan = compiled.plan
+            self._stages[goal] = {}
+            if plan:
+                self._add_stages(goal, compiled, plan)
+            self._results[goal] = self._result(goal, plan.roots[0] if plan and plan.roots else None)
+
+    def _result(self, goal: Goal, number: int | None) -> Part:
+        part = Part(goal.image)
+        said, _, plan, lowered, _ = self._goals[goal]
+        if not plan or number not in self._stages[goal]:
+            part.errors += (each for each in said if isinstance(each, BuildError))
+            return part
+        unit = plan.linked.unit
+        part.uses.append(self._stages[goal][number])
+        if unit.image:
+            part.errors += (
+                each for each in remarks.of_files(unit.program, unit.options) if isinstance(each, BuildError)
+            )
+            part.settings["its labels"] = frozenset(unit.image.labels.items())
+        # These act without an ARG instruction.
+        arguments = unit.options.build_args.items()
+        part.settings["its build-args"] = tuple(each for each in arguments if _is_predefined(each[0]))
+        for name in _SETTINGS:
+            part.settings[name] = _setting(plan.linked, name)
+        if lowered and number in lowered.stages and (reading := lowered.stages[number].files.reading):
+            part.reads.append(self._reading(reading.folder, None))
+        return part
+
+    def _add_stages(self, goal: Goal, compiled: Compiled, plan: Plan) -> None:
+        linked, lowered = plan.linked, compiled.lowered
+        stages = (*plan.stages, *plan.spare)
+        parts = self._stages[goal] = {stage.number: Part(_title(linked.unit, stage)) for stage in stages}
+        # The stages that are used, and the files that are read, are compared in their own right.
+        meaning = Meaning(linked, lambda ref: None, lambda file: None)
+        doubts = {doubt.place for doubt in lowered.doubts} if lowered else set()
+        files = tuple(file.source.data for file in linked.unit.program.files)
+        text = (files, tuple(linked.build_args.items()))
+        for stage in stages:
+            part = parts[stage.number]
+            part.text = text
+            part.lines = list(meaning.lines(stage))
+            part.errors += (each for each in (*stage.head.remarks, *stage.errors) if isinstance(each, BuildError))
+            part.has_variable_inputs = "$" in stage.written.syntax.head.base
+            base = self._used(goal, plan, stage.parent or stage.number)
+            part.uses += filter(None, [base])
+            part.guessed = base.guessed if base else frozenset()
+            if stage.is_built:
+                refs = (ref for step in stage.steps for ref in step.sources if ref)
+                part.uses += filter(None, (self._used(goal, plan, ref) for ref in refs))
+                self._add_reads(part, stage, compiled, doubts)
+        asks_platform = not _PLATFORM_ARGS.isdisjoint(linked.arguments.asked_for)
+        for part in parts.values():
+            part.asks_platform = asks_platform
+        for number, error in _errors_by_stage(compiled, linked):
+            if number in parts:
+                parts[number].errors.append(error)
+
+    def _used(self, goal: Goal, plan: Plan, ref: Ref | int) -> Part | None:
+        if isinstance(ref, StageRef):
+            return self._stages[goal].get(ref.number)
+        base = plan.bases.get(ref)
+        result = self._results.get(base.goal) if base and base.goal else None
+        if result and result.uses:
+            result.guessed = result.uses[0].guessed
+        return result
+
+    def _add_reads(self, part: Part, stage: LinkedStage, compiled: Compiled, doubts: Collection[Place | None]) -> None:
+        plan, lowered = compiled.plan, compiled.lowered
+        if not plan or not lowered or stage.number not in lowered.interfaces:
+            part.is_unknown = True
+            return
+        part.reads += (self._reading(*read) for read in lowered.interfaces[stage.number].reads)
+        # A stage that builds on a folder has all of it in its result.
+        if stage.steps and (reading := lowered.stages[stage.number].files.reading):
+            part.reads.append(self._reading(reading.folder, None))
+        for instruction, _, _ in stage.steps:
+            command = instruction.command
+            if isinstance(command, Env | Arg):
+                for name, value in command.pairs:
+                    if value and "$" in value and (instruction.place in doubts or _mentions(value, part.guessed)):
+                        part.guessed |= {name}
+            elif "$" in (inputs := _inputs(command)):
+                part.has_variable_inputs = True
+                if instruction.place in doubts or _mentions(inputs, part.guessed):
+                    # A path that comes from a base image may be any.
+                    context = plan.contexts.get(stage.written.file.source)
+                    if context and context.client_folder and may_read_context(instruction):
+                        part.reads.append(self._reading(context.client_folder, None))
+                    named = (read.folder for read in lowered.interfaces[stage.number].reads)
+                    part.reads += (self._reading(folder, None) for folder in dict.fromkeys(named))
+
+    def _reading(self, folder: ClientFolder, path: str | None) -> Reading:
+        root = self._version.folders[folder.local]
+        pattern = os.path.normpath("/" + (path or "").lstrip("/"))[1:]
+        return Reading(os.path.join(root, folder.path) if folder.path else root, folder.rules, pattern)
+
+
+def _title(unit: Unit, stage: LinkedStage) -> str:
+    if not unit.image:
+        return targets.name_of(unit.catalogue, stage.written)
+    return f"{unit.name}:{stage.written.name}" if stage.written.name else unit.name
+
+
+def _inputs(command: Command) -> str:
+    """The words that say what it reads."""
+    if isinstance(command, Transfer):
+        return " ".join((command.source, *command.paths))
+    return " ".join(mount.spec for mount in command.mounts) if isinstance(command, Run) else ""
+
+
+def _mentions(text: str, names: Collection[str]) -> bool:
+    return any(f"${name}" in text or f"${{{name}" in text for name in names)
+
+
+def _is_predefined(name: str) -> bool:
+    return name.startswith(("BUILDKIT_", "MULTIDF_")) or name.lower().endswith("_proxy")
+
+
+def _setting(linked: Linked, name: str) -> Hashable:
+    try:
+        value = linked.setting(name)[0]
+    except BuildError as error:
+        return error.message
+    # SOURCE_DATE_EPOCH may name a stage, whose download gives the time.
+    offers = linked.unit.catalogue.offers((value or "").lower())
+    meaning = Meaning(linked, lambda ref: None, lambda file: None)
+    return value, tuple(line for stage in offers for _, line in meaning.lines(linked.stages[stage.number]))
+
+
+def _errors_by_stage(compiled: Compiled, linked: Linked) -> Iterator[tuple[int, BuildError]]:
+    """An error in an ignore file has no stage. It shows in what the stages read."""
+    for error in (each for each in compiled.remarks if isinstance(each, BuildError)):
+        for place in error.places:
+            stages = linked.unit.catalogue.by_file.get(place.source, [])
+            if count := bisect_right(stages, place.first, key=lambda stage: stage.place.first):
+                yield stages[count - 1].number, error
+                break
