@@ -58,7 +58,8 @@ def test_the_lowered_budget_does_trim(rig):
         files = differential.one_file(f"FROM busybox\nRUN echo {'y' * 1000}\n{PADDING}")
         whole, trimmed = (gateway.solve(OURS, opts, files).definitions[""] for opts in ({}, TRIMMED))
     # The op, its name, its command and the source; and the op that the file came in is the source's origin.
-    assert (whole.count(b"y" * 1000), trimmed.count(b"y" * 1000)) == (5, 2)
+    assert (whole.count(b"y" * 1000), trimmed.count(b"y" * 1000)) == (5, 1)
+    assert b"nested build" not in trimmed
 
 
 LABS = {

@@ -60,13 +60,13 @@ class Remarks:
 
 def of_files(program: Program, options: Options) -> Iterator[Remark]:
     """What loading and parsing found. A syntax error counts in any file, reached or not."""
-    yield from program.notices
     for file in program.files:
         if options.check is None and isinstance(file.parsed.check, BuildError):
             yield file.parsed.check
         for remark in file.parsed.remarks:
             if not isinstance(remark, Finding) or config.counts(remark, _config(file, options)):
                 yield remark
+    yield from program.notices
     if not program.images and not any(file.parsed.stages or file.parsed.error for file in program.files):
         yield BuildError(_why_empty(program), Place(program.files[0].source, 1, 1))
 

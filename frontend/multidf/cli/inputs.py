@@ -11,7 +11,7 @@ from multidf.diagnostics.errors import BuildError, printable, shown_path
 from multidf.diagnostics.places import Notice
 from multidf.knowledge import Knowledge
 from multidf.plan import loaded
-from multidf.plan.facts import Daemon, IgnoreNeed, Need
+from multidf.plan.facts import Daemon, IgnoreNeed, ListingNeed, Need, TransferNeed
 from multidf.program import selection
 from multidf.program.choose import Chosen
 from multidf.program.disk import DiskSource
@@ -23,6 +23,7 @@ from multidf.request.contexts import IGNORE_FILE
 from multidf.request.options import Options
 from multidf.syntax.parser import parse
 
+_UNKNOWN: dict[type, object] = {IgnoreNeed: (), ListingNeed: {}, TransferNeed: True}
 # Opens the folder of that path, as typed.
 Opener = Callable[[str], FileSource]
 
@@ -107,7 +108,7 @@ class Inputs:
         if IgnoreNeed() in needs:
             answers[IgnoreNeed()] = self._root_rules()
         # Everything else is for a daemon to tell, and stays unknown.
-        return [(need, answers.get(need, () if isinstance(need, IgnoreNeed) else None)) for need in needs]
+        return [(need, answers.get(need, _UNKNOWN.get(type(need)))) for need in needs]
 
     def _root_rules(self) -> ignore.Rules | BuildError:
         source = self.sources[CONTEXT]

@@ -1,5 +1,6 @@
 """Hands the loader the sources that a request names, and says what is wrong when there is nothing to load."""
 
+from multidf import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice
 from multidf.driver.origins import Origins
@@ -13,7 +14,7 @@ from multidf.program import selection
 from multidf.program.load import NO_FILES, Loader
 from multidf.program.model import File, Program
 from multidf.program.source import DOCKERFILES, ENTRY
-from multidf.request import contexts
+from multidf.request import contexts, stock
 from multidf.request.options import Options
 from multidf.syntax.parser import Dockerfile
 
@@ -40,7 +41,11 @@ class Loading:
             raise BuildError(NO_FILES.format("`dockerfiles`") + ", or choose them with the build-arg MULTIDF_FILES")
         if entry and chosen is None and not entry.parsed.includes and not entry.parsed.image_lines:
             self._check_is_for_us(entry.parsed)
-        return loader.program(entry, *(chosen or ([], [])))
+        files, notices = chosen or ([], [])
+        if entry and len(entry.source.data) > limits.MESSAGE_BYTES and not self._options.is_stock_1_26:
+            # The daemon refuses it too, before a `# syntax=` line can lead here.
+            notices.append(Notice(f"{entry.source.path} is over 16 MiB, which stock {stock.CURRENT} refuses"))
+        return loader.program(entry, files, notices)
 
     def _check_is_for_us(self, entry: Dockerfile) -> None:
         """We never forward a build. So a lone file for some other frontend is refused, not built as a Dockerfile."""

@@ -11,7 +11,7 @@ from multidf.llb import imported
 from multidf.llb.ops import Output
 from multidf.program import selection, surroundings
 from multidf.program.source import DOCKERFILES
-from multidf.request import contexts
+from multidf.request import contexts, globs
 from multidf.request.options import Options
 
 
@@ -70,10 +70,17 @@ class Origins:
         if "dockerfilekey" not in opts and "dockerfile" in self.inputs:
             return TreeSource(self._tree(imported.load(self.inputs["dockerfile"])), self._shown)
         is_certain = any(opt in opts for opt in ("cmdline", "filename", "dockerfilekey"))
-        titles = ("load included Dockerfiles", f"load build definition from {self.filename}")
-        source = LocalSource(
-            self._bridge, self._options, opts.get("dockerfilekey", "dockerfile"), titles, is_certain=is_certain
-        )
-        snapshot = source.shown_as(self._shown).start_look_up(surroundings.of_all(self.entry_names))
+        name, title = opts.get("dockerfilekey", "dockerfile"), f"load build definition from {self.filename}"
+        wanted = surroundings.of_all(self.entry_names)
+        # The daemon's own frontend has then read the same files, unless it took their name for a pattern.
+        is_forwarded = "cmdline" in opts and self.filename == self.entry_names[0] and globs.is_literal(self.filename)
+        titles = ("load included Dockerfiles", "load files beside the build definition" if is_forwarded else title)
+        source = LocalSource(self._bridge, self._options, name, titles, is_certain=is_certain).shown_as(self._shown)
+        if is_forwarded:
+            as_stock = [self.filename, self.filename + contexts.IGNORE_FILE, *self.entry_names[1:]]
+            snapshot = source.start_following(as_stock, title)
+            source.start_look_up(wanted - set(as_stock))
+        else:
+            snapshot = source.start_look_up(wanted)
         source.trees[snapshot].prefetch(self.entry_names[0])
         return source

@@ -2,6 +2,7 @@
 
 from multidf import products
 from multidf.compile import Compiler
+from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice
 from multidf.driver import routes
 from multidf.driver.fetch import Fetcher
@@ -16,6 +17,7 @@ from multidf.plan.facts import Daemon
 from multidf.program.load import Loader
 from multidf.program.source import CONTEXT, ENTRY
 from multidf.replies import result
+from multidf.request import stock
 from multidf.request.options import Options
 
 
@@ -50,6 +52,23 @@ def _build(bridge: Bridge, compiler: Compiler, sources: dict[str, TreeSource], w
         nester = Nester(bridge, compiler, sources)
         definitions = [nester.nest(number, root) if root else b"" for number, root in enumerate(roots)]
         warner.send([Notice(PROVENANCE_NOTICE)] if any(definitions) else [])
+    if folder := options.build_args.get("MULTIDF_DEBUG_FOLDER"):
+        entry = options.opts.get("filename", "Dockerfile")
+        definitions = [routes.for_debugger(definition, entry, folder) for definition in definitions]
     imports = [wire.CacheOptionsEntry(Type=kind, Attrs=attributes) for kind, attributes in options.cache_imports]
     calls = [bridge.solve(definition, imports) for definition in definitions]
-    return result.result(builds, [call.result().ref for call in calls], metadata, options.multi_platform)
+    refs = [call.result().ref for call in calls]
+    _blame_tolerated(bridge, refs, remarks.notices())
+    return result.result(builds, refs, metadata, options.multi_platform)
+
+
+def _blame_tolerated(bridge: Bridge, refs: list[str], notices: list[Notice]) -> None:
+    """If a build that stock would have refused goes on to fail, that is the likely cause, and the error says so."""
+    problem = next(filter(None, (stock.untolerated(notice.message) for notice in notices)), None)
+    if not problem:
+        return
+    for call in [bridge.stat(ref, "/") for ref in refs if ref]:
+        try:
+            call.result()
+        except BuildError as error:
+            raise error.within(f"{problem}, and the build then failed") from None

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from multidf import limits
 from multidf.gateway.bridge import Bridge
+from multidf.gocompat import paths
 from multidf.llb.definition import within
 from multidf.llb.ops import Output
+from multidf.pb import ops_pb2 as pb
 
 # For what the daemon and the client add around the definitions.
 _ENVELOPE = 64 << 10
@@ -18,6 +20,18 @@ def direct(bridge: Bridge, roots: Sequence[Output | None], metadata_size: int, b
     if size > limits.SMALL_MESSAGE_BYTES and bridge.largest_message() < budget:
         return _fitted(roots, metadata_size, bridge.largest_message())
     return definitions
+
+
+def for_debugger(definition: bytes, entry: str, folder: str) -> bytes:
+    """Names the linked files so that `buildx dap` finds them. `folder` holds them, seen from the entry file's folder.
+
+    The debugger replaces the first occurrence of the entry file's name by its real path, and then cleans the result.
+    """
+    message = pb.Definition.FromString(definition)
+    for info in message.Source.infos:
+        if info.filename != entry:
+            info.filename = f"{entry}/../{paths.join(folder, info.filename)}"
+    return message.SerializeToString()
 
 
 def _fitted(roots: Sequence[Output | None], metadata_size: int, budget: int) -> list[bytes] | None:

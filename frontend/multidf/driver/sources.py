@@ -85,6 +85,7 @@ class LocalSource(TreeSource):
         # Otherwise we only guess that the client sent it.
         self._is_certain = is_certain
         self._snapshots: dict[Filter, int] = {}
+        self._followed: dict[int, set[str]] = {}
 
     def shown_as(self, shown: Callable[[str], str]) -> "LocalSource":
         self._shown = shown
@@ -100,6 +101,12 @@ class LocalSource(TreeSource):
         include, exclude = wanted.transfer_filter()
         wanted_paths = Filter(include=tuple(include), exclude=(*exclude, *map(globs.escape, avoided)))
         return self._start(wanted_paths, self._titles[0], "", [""])
+
+    def start_following(self, paths: Sequence[str], title: str) -> int:
+        """Asks for paths as stock does. If stock has just done so, to forward the build, the daemon has them already."""
+        snapshot = self._start(Filter(follow=tuple(paths)), title, "", _folders_of(paths))
+        self._followed[snapshot] = set(paths)
+        return snapshot
 
     def start_look_up(self, paths: Collection[str]) -> int:
         wanted_paths = Filter(include=tuple(pruning.only_these(map(globs.escape, paths))))
@@ -125,7 +132,13 @@ class LocalSource(TreeSource):
     def look_up(self, paths: Collection[str]) -> dict[str, Entry]:
         if not any(paths):
             return {}
-        found = self._look_up(self.start_look_up(paths), paths)
+        found: dict[str, Entry] = {}
+        rest = set(paths)
+        for snapshot, followed in self._followed.items():
+            found |= self._look_up(snapshot, rest & followed)
+            rest -= followed
+        if any(rest):
+            found |= self._look_up(self.start_look_up(rest), rest)
         self._is_certain = True
         return found
 

@@ -12,6 +12,7 @@ from multidf.pb import ops_pb2 as pb
 # A failing step's error carries its whole file once for each place of the step. From 10 MB it is unreadable.
 _MOST_PER_ERROR = 4 * MIB
 _LEAN_WIDTH = 100
+_LEAN_ORIGIN = 4096
 
 
 def info(source: Source, data: bytes) -> pb.SourceInfo:
@@ -41,6 +42,9 @@ def write(into: pb.Source, places: Mapping[str, list[Place]], *, lean: bool) -> 
         whole = not lean and len(source.data) <= _MOST_PER_ERROR
         data = redact_bytes(source.data) if whole else excerpts.keep_lines(source, lines, _LEAN_WIDTH)
         into.infos.append(info(source, data))
+        if lean and len(source.origin) > _LEAN_ORIGIN:
+            # A file that came in as a frontend input is all there in the definition that loaded it.
+            into.infos[-1].ClearField("definition")
         entries[source] = number, whole, len(data)
     for digest, listed in places.items():
         locations, carried = into.locations[digest].locations, 0
