@@ -17,6 +17,8 @@ PIECES = [
     "${A",
     "[",
     "**/",
+    "a -t a ",
+    "--build-context b=",
     *"\\\"'$}]!*?/#%:-=, \n\0a\xe9",
 ]
 INPUTS = st.lists(st.sampled_from(PIECES), max_size=14).map(lambda pieces: "".join(pieces).encode("latin-1"))
@@ -33,7 +35,7 @@ AWKWARD = [
 ]
 
 
-@pytest.mark.parametrize("target", ["parser", "expander", "matcher"])
+@pytest.mark.parametrize("target", ["parser", "expander", "matcher", "image_lines"])
 def test_only_our_own_error_comes_out(target):
     check = getattr(fuzz_targets, target)
     seed(1)(settings(max_examples=300, deadline=None, database=None)(given(INPUTS)(check)))()

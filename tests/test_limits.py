@@ -13,7 +13,7 @@ START = "FROM scratch\n"
 def check(folder, *paths):
     def cap():
         # Quadratic work on these inputs would take hours; the caps measure nothing finer than that.
-        resource.setrlimit(resource.RLIMIT_AS, (1500 * MIB, 1500 * MIB))
+        resource.setrlimit(resource.RLIMIT_AS, (1000 * MIB, 1000 * MIB))
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     command = [sys.executable, "-m", "multidf", "check", *paths]
@@ -30,6 +30,10 @@ OVER = {
     "replacing": lambda: START + f"ENV A={'x' * 100_000}\nENV B=${{A//x/$A}}\n",
     "many large values": lambda: START + f"ENV A={'x' * MIB}\n" + "".join(f"LABEL {n}=$A$A\n" for n in range(10_000)),
     "a large environment, repeated": lambda: START + f"ENV A={'x' * 10 * MIB}\n" + "RUN x\n" * 10_000,
+    "relative folders": lambda: START + "ENV A=xx\n" + "ENV A=$A$A\n" * 20 + "WORKDIR $A\n" * 2000,
+    "a short pattern on a long value": lambda: START + "ENV A=xx\n" + "ENV A=$A$A\n" * 20 + "LABEL a=${A//x/}\n" * 2000,
+    "a long run in a pattern": lambda: START + "ENV A=xx\n" + "ENV A=$A$A\n" * 20 + f"LABEL a=${{A//{'?' * 2000}y/}}\n",
+    "wide characters": lambda: START + "ENV A=\U0001f600\n" + "ENV A=$A$A\n" * 21,
     "ports": lambda: START + "EXPOSE 1-65535\n" * 10_000,
 }
 
@@ -39,6 +43,12 @@ def test_past_a_limit(tmp_path, name):
     (tmp_path / "f").write_text(OVER[name]())
     first_line = check(tmp_path, "f").stderr.partition("\n")[0]
     assert first_line.startswith("error: f:") and "over the limit" in first_line
+
+
+def test_a_huge_ignore_pattern(tmp_path):
+    (tmp_path / ".dockerignore").write_text("*a" * 400_000)
+    (tmp_path / "f").write_text(f"{START}COPY a /\n")
+    assert ".dockerignore:1: the length of a pattern with wildcards is over the limit" in check(tmp_path, "f").stderr
 
 
 def test_too_much_in_all(tmp_path):

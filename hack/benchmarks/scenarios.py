@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import workloads
+from benchmarks.axes import axes
 from benchmarks.measure import Bench, Footprint, Run, write
 from benchmarks.workloads import TARGET, Workload
 from rig.places import REPO, RigError
@@ -44,6 +45,14 @@ def medium(bench: Bench) -> Iterator[str]:
     yield f"Cached rebuild, 2 MB in 400 files: {bench.in_turn(ours, stock)}"
 
 
+def dense(bench: Bench) -> Iterator[str]:
+    files = workloads.dense(3_500_000).files
+    ours, stock = _pair(bench, "dense", files, f"--opt=target={TARGET}")
+    joined = _buildctl(bench, IMAGE, "dockerfile", bench.folder / "dense/joined", "--progress=plain")
+    yield f"Cached rebuild, 3.5 MB of the dense shape in one file: {bench.in_turn(partial(bench.run, joined), stock)}"
+    yield f"The same in one file for each crate: {bench.in_turn(ours, stock)}"
+
+
 def lint(bench: Bench) -> Iterator[str]:
     ours, stock = _pair(bench, "lint", workloads.crates(1799, 9 * MB).files, "--opt=requestid=frontend.lint")
     yield f"Check, 9 MB in 1,800 files: {bench.in_turn(ours, stock)}"
@@ -75,6 +84,44 @@ def wired(bench: Bench) -> Iterator[str]:
         partial(_bake, bench, folder, targets, TARGET),
     )
     yield f"Cached bake, 100 files against 100 wired targets: {bench.in_turn(ours, stock)}"
+
+
+def images(bench: Bench) -> Iterator[str]:
+    names = [f"image-{number}" for number in range(20)]
+    files: dict[str, str | bytes] = {"Dockerfile": "".join(f"# image={name} -t acme/{name} {name}\n" for name in names)}
+    wired_targets: dict[str, dict[str, object]] = {}
+    for below, name in zip([None, *names], names, strict=False):
+        base = f"acme/{below}" if below else "busybox"
+        files[f"{name}/Dockerfile"] = f"FROM {base}\nCOPY own /{name}\nRUN md5sum /{name} >> /sums\n"
+        files[f"{name}/own"] = os.urandom(10_000)
+        edges = {base: f"target:{below}"} if below else {}
+        wired_targets[name] = {"context": name, "args": {"BUILDKIT_SYNTAX": STOCK}, "contexts": edges}
+    folder = write(bench.folder / "images", files)
+    linked: dict[str, dict[str, object]] = {
+        name: {"target": name, "args": {"BUILDKIT_SYNTAX": IMAGE}} for name in names
+    }
+    ours, stock = (partial(_bake, bench, folder, targets, names[-1]) for targets in (linked, wired_targets))
+    yield f"Cached build of a chain of 20 images, against stock bake wired by `target:`: {bench.in_turn(ours, stock)}"
+    arguments = {"BUILDKIT_SYNTAX": IMAGE, "MULTIDF_SHARE": "image-*"}
+    moved = _bake(bench, folder, {name: {"target": name, "args": arguments} for name in names}, *names).context_bytes()
+    yield f"  a bake of all 20: {len(moved)} transfer(s) of the context"
+
+
+def clutter(bench: Bench) -> Iterator[str]:
+    """Here the ratio is with the folder over without it."""
+    files = {
+        "Dockerfile": "# include=services/*/Dockerfile\nFROM web\n",
+        "services/web/Dockerfile": "FROM busybox AS web\nCOPY . /app\n",
+        ".dockerignore": "node_modules\n",
+    }
+    packages = {f"node_modules/{number // 100}/{number}.js": "" for number in range(100_000)}
+    folders = [write(bench.folder / "cluttered", files | packages), write(bench.folder / "tidy", files)]
+    for title, local in (("includes", "dockerfile"), ("dockerfiles=.", "dockerfiles")):
+        commands = (
+            _buildctl(bench, IMAGE, local, each, f"--local=context={each}", "--opt=target=web") for each in folders
+        )
+        cluttered, tidy = (partial(bench.run, command) for command in commands)
+        yield f"Beside 100,000 ignored files, by {title}: {bench.in_turn(cluttered, tidy, times=3)}"
 
 
 def sharing(bench: Bench) -> Iterator[str]:
@@ -168,5 +215,5 @@ def growth(bench: Bench) -> Iterator[str]:
             yield f"  {title}: {before:.1f} to {after:.1f} ({after / before:.1f} times)"
 
 
-USUAL = {each.__name__: each for each in (small, medium, lint, sharing)}
-SLOW = {each.__name__: each for each in (wired, size, growth)}
+USUAL = {each.__name__: each for each in (small, medium, lint, sharing, images, clutter, axes)}
+SLOW = {each.__name__: each for each in (dense, wired, size, growth)}

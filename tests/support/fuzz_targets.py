@@ -26,6 +26,18 @@ def parser(data):
         status_of(error).SerializeToString()
 
 
+def image_lines(data):
+    """Every line of the input is an `# image=` line, and each image is compiled."""
+    lines = b"".join(b"# image=" + line + b"\n" for line in data.replace(b"\r", b"").split(b"\n"))
+    files = {"entry": lines + b"ARG A=a\n", "a/Dockerfile": "FROM a ; COPY --from=b . /", "Dockerfile": "FROM scratch"}
+    try:
+        report = Compiled(files, entry="entry").view("check")
+    except BuildError as error:
+        assert error.places, error
+        return
+    assert all(error.places for error in report.errors)
+
+
 def expander(data):
     bits, (word, _, value) = data[0] if data else 0, to_text(data[1:]).partition("\0")
     style = Style("`" if bits & 1 else "\\", *(bool(bits & 2 << n) for n in range(4)))
