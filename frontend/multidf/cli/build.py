@@ -84,7 +84,11 @@ class Arguments:
             if value not in ("dockerfile.v0", "gateway.v0"):
                 raise UsageError(f"--frontend must be dockerfile.v0 or gateway.v0, not {value}")
         elif name == "local" and key == "dockerfiles":
+            if not setting:
+                raise UsageError("--local dockerfiles= needs a file or a folder")
             self.dockerfiles.append(setting)
+        elif not key or "=" not in value:
+            raise UsageError(f"--{name} takes NAME=VALUE, not '{value}'")
         else:
             self.for_build += [f"--{name}", value]
             if name == "opt":
@@ -157,4 +161,5 @@ def _forwarding_signals(process: "subprocess.Popen[bytes]") -> Iterator[None]:
         yield
     finally:
         for number, handler in previous.items():
-            signal.signal(number, handler)
+            # None stands for a handler that Python did not install.
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)

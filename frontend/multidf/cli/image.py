@@ -7,10 +7,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import multidf
-from multidf.diagnostics.errors import BuildError
+from multidf.cli import terminal
+from multidf.diagnostics.errors import BuildError, shown_path
 
 _PACKAGE = Path(multidf.__file__).parent
 _RECIPE = ("Dockerfile", "requirements.lock")
@@ -48,19 +51,46 @@ def layout(buildctl: list[str]) -> tuple[Path, str]:
     for name, path in sorted(contents.items()):
         fingerprint.update(name.encode() + b"\0" + path.read_bytes())
     folder = _cache_folder() / f"frontend-{architecture}-{fingerprint.hexdigest()[:16]}"
-    if not (folder / "index.json").exists():
-        print(f"multi-df: building the frontend image, once, into {folder}", file=sys.stderr, flush=True)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            _build(buildctl, Path(scratch), contents, architecture, base)
-            if not (folder / "index.json").exists():
-                shutil.rmtree(folder, ignore_errors=True)
-                try:
-                    Path(scratch, "layout").rename(folder)
-                except OSError:
-                    if not (folder / "index.json").exists():  # Else another run got there first.
-                        raise
-    return folder, json.loads((folder / "index.json").read_text())["manifests"][0]["digest"]
+    if digest := _digest_if_whole(folder):
+        return folder, digest
+    terminal.say(f"multi-df: building the frontend image, once, into {shown_path(str(folder))}")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        _build(buildctl, Path(scratch), contents, architecture, base)
+        # Another run may have got there first, and be using its image by now.
+        if not _digest_if_whole(folder):
+            with suppress(FileNotFoundError):
+                folder.rename(Path(scratch, "damaged"))
+            try:
+                Path(scratch, "layout").rename(folder)
+            except OSError:
+                if not _digest_if_whole(folder):
+                    raise
+    if digest := _digest_if_whole(folder):
+        return folder, digest
+    raise BuildError(f"the frontend image that was built into {shown_path(str(folder))} is incomplete")
+
+
+def _digest_if_whole(folder: Path) -> str | None:
+    """A crash, a full disk or a cache cleaner may have left only a part of the layout."""
+    try:
+        image = json.loads((folder / "index.json").read_bytes())["manifests"][0]
+        return str(image["digest"]) if _is_whole(folder, image) else None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+def _is_whole(folder: Path, descriptor: dict[str, Any]) -> bool:
+    blob = folder / "blobs" / descriptor["digest"].replace(":", "/")
+    # Hashing the layers would slow every build.
+    if not descriptor["mediaType"].endswith("json"):
+        return bool(blob.stat().st_size == descriptor["size"])
+    data = blob.read_bytes()
+    if descriptor["digest"] != f"sha256:{hashlib.sha256(data).hexdigest()}":
+        return False
+    document = json.loads(data)
+    parts = [document["config"], *document["layers"]] if "layers" in document else document.get("manifests", [])
+    return all(_is_whole(folder, part) for part in parts)
 
 
 def _build(buildctl: list[str], scratch: Path, contents: dict[str, Path], architecture: str, base: str) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NamedTuple, NoReturn
 
 from multidf import __version__
@@ -20,7 +19,7 @@ from multidf.request import stock
 from multidf.views.table import BY_COMMAND
 
 # Each is a module of this package, with SUMMARY, EXAMPLE, configure and run.
-_MODULES = tuple(name for name in ("init", "bake", "affected") if find_spec(f"multidf.cli.{name}"))
+_MODULES = ("init", "bake", "affected")
 _NAMES = (*_MODULES, "build", *BY_COMMAND)
 _VERSION = f"multi-df {__version__} (matches docker/dockerfile:{stock.CURRENT})"
 
@@ -102,6 +101,7 @@ def _run(words: list[str]) -> int:
                 parser.parse_args(["--help"])
             return build.run([*before, *after])
         arguments = parser.parse_args(after)
+        offline.validate(arguments)
         with _collecting_rarely():
             return command.run(arguments)
     except build.UsageError as error:

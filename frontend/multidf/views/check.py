@@ -1,17 +1,21 @@
 """The answer to `--check`: every finding and every error."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
+from typing import cast
 
 from multidf.compile import Purpose
 from multidf.diagnostics import excerpts
-from multidf.diagnostics.errors import BuildError, printable, shorten, shown_text
+from multidf.diagnostics.errors import BuildError, shorten, shown_text
 from multidf.diagnostics.places import Notice, Source
-from multidf.diagnostics.redact import redact
 from multidf.gocompat.jsonfmt import omit_empty
 from multidf.limits import MIB
 from multidf.lint.config import LintError
 from multidf.lint.rules import Finding
+from multidf.plan.twins import FOLD_ADVICE
 from multidf.replies.locations import Json, Sources, source_info
+from multidf.views import problems
+from multidf.views.problems import message_of
 from multidf.views.report import Audience, Inquiry, Report, unknown_images
 
 # With the sources, the findings and their text must fit one message.
@@ -19,6 +23,10 @@ _MOST_RANGES = 16_000
 _RANGES_PER_FINDING = 3
 _MOST_TEXT = 3 * MIB
 _MOST_FURTHER_ERRORS = 100
+_CLASH_ADVICE = (
+    "If these files are separate projects, add `--build-arg MULTIDF_DUPLICATES=local` to let each keep its own stages; "
+    "otherwise make the stages match, or rename one."
+)
 
 
 def report(inquiry: Inquiry) -> Report:
@@ -34,11 +42,37 @@ def report(inquiry: Inquiry) -> Report:
     ]
     texts = {"text": partial(_text, inquiry, findings, errors)}
     passes = not findings and not errors
-    return Report(partial(_document, inquiry, findings, errors), texts, remarks.notices(), notes, errors, passes)
+    report = Report(partial(_document, inquiry, findings, errors), texts, remarks.notices(), notes, errors, passes)
+    return _for_tools(report, findings) if inquiry.audience is Audience.COMMAND else report
 
 
-def _message(finding: Finding) -> str:
-    return printable(shorten(redact(finding.message), 500))
+def stopped_by(error: BuildError) -> Report:
+    """A tool that reads our output needs a report even if the files could not be read."""
+    document = {"warnings": None, "sources": [], "buildError": {"message": str(error), "location": {}}}
+    return _for_tools(Report(lambda: document, {"text": lambda: ""}, errors=[error], passes=False), [])
+
+
+def _for_tools(report: Report, findings: list[Finding]) -> Report:
+    """Adds the forms that only the command offers."""
+    errors = list(_advising_once(report.errors))
+    listed = partial(problems.listed, [*errors, *findings, *report.warnings])
+
+    def document() -> Json:
+        return cast(Json, report.document()) | {"problems": problems.plain(listed())}
+
+    texts = {"sarif": lambda: problems.sarif(listed()), "github": lambda: problems.github(listed())}
+    return report._replace(document=document, texts={**report.texts, **texts}, errors=errors)
+
+
+def _advising_once(errors: Iterable[BuildError]) -> Iterator[BuildError]:
+    """One flag cures every clash of stage names, so only the first of them names it."""
+    advice = f"\n{_CLASH_ADVICE}"
+    for error in errors:
+        if FOLD_ADVICE in error.message:
+            yield BuildError(error.message.replace(f"\n{FOLD_ADVICE}", advice), *error.places)
+            advice = ""
+        else:
+            yield error
 
 
 def _that_fit(findings: list[Finding]) -> list[Finding]:
@@ -68,7 +102,7 @@ def _document(inquiry: Inquiry, findings: list[Finding], errors: list[BuildError
 
     def detail(finding: Finding) -> str:
         is_misnamed = is_for_buildx and not (program.entry and finding.place.source is program.entry.source)
-        return f"{finding.place}: {_message(finding)}" if is_misnamed else _message(finding)
+        return f"{finding.place}: {message_of(finding)}" if is_misnamed else message_of(finding)
 
     kept = findings if inquiry.audience is Audience.COMMAND else _that_fit(findings)
     error = _as_one(errors)
@@ -104,7 +138,7 @@ def _text(inquiry: Inquiry, findings: list[Finding], errors: list[BuildError]) -
     blocks, room = [], _MOST_TEXT
     for finding in sorted(findings, key=lambda each: (each.place.source.path, each.place.first)):
         rule, source = finding.rule, finding.place.source
-        heading = f"\nWARNING: {rule.name}{rule.url and ' - ' + rule.url}\n{_message(finding)}\n"
+        heading = f"\nWARNING: {rule.name}{rule.url and ' - ' + rule.url}\n{message_of(finding)}\n"
         blocks.append(heading + excerpts.render(source.path, lines_of(source), excerpts.shown(finding.place)))
         room -= len(blocks[-1])
         if room < 0 and not is_command:

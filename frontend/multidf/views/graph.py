@@ -11,7 +11,7 @@ from multidf.diagnostics.redact import redact
 from multidf.link.images import Declared
 from multidf.link.stages import SCRATCH, ContextRef, ImageRef, Ref
 from multidf.replies.locations import Json
-from multidf.views import nodes
+from multidf.views import nodes, tree
 from multidf.views.nodes import Node, Planned
 from multidf.views.report import Inquiry, Report, unknown_images
 
@@ -28,7 +28,7 @@ class _Arrow(NamedTuple):
 def report(inquiry: Inquiry) -> Report:
     outcome = inquiry.overview(inquiry.goals(inquiry.platform))
     graph = _Graph(outcome)
-    texts = {"mermaid": graph.mermaid, "dot": graph.dot}
+    texts = {"mermaid": graph.mermaid, "dot": graph.dot, "tree": graph.tree}
     return Report(graph.document, texts, outcome.remarks.notices(), unknown_images(outcome, TRIGGERS_UNKNOWN))
 
 
@@ -128,6 +128,18 @@ class _Graph:
         for source, user, kind in self._arrows:
             lines.append(f"{source} -> {user}" + (";" if kind == "FROM" else f" [{label(kind)}, style=dashed];"))
         return "digraph stages {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+    def tree(self) -> str:
+        labels = {key: f"{name} ({kind})" for (name, kind), key in self._outside.items()}
+        for node, key in self._ids.items():
+            labels[key] = f"{self._title(node)} ({self._stages[node].stage.written.place})"
+        for name, (image, root) in self._images.items():
+            tags = f" [{', '.join(image.tags)}]" if image.tags else ""
+            labels[self._ids[root]] = f"image {name}{tags}: {labels[self._ids[root]]}"
+        needs: dict[str, list[tuple[str, str]]] = {}
+        for source, user, kind in self._arrows:
+            needs.setdefault(user, []).append((kind, source))
+        return tree.draw({key: _shown(label) for key, label in labels.items()}, needs)
 
 
 def _shown(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from multidf.diagnostics.errors import BuildError
 from multidf.gocompat.text import table
 from multidf.views import assemble, check, convert, graph, outline, targets
 from multidf.views.report import Inquiry, Report
@@ -19,6 +20,9 @@ class View(NamedTuple):
     version: str = "1.0.0"
     # For the command's help.
     example: str = ""
+    takes_target: bool = True
+    # Makes a report of an error that would otherwise end the command.
+    stopped_by: Callable[[BuildError], Report] | None = None
 
 
 def _describe(inquiry: Inquiry) -> Report:
@@ -45,8 +49,9 @@ VIEWS = (
         "frontend.lint",
         "check",
         "Apply the lint rules and look for errors",
-        ("text", "json"),
+        ("text", "json", "sarif", "github"),
         example="multi-df check .",
+        stopped_by=check.stopped_by,
     ),
     View(
         targets.report,
@@ -55,6 +60,7 @@ VIEWS = (
         "List all targets current build supports",
         ("text", "json"),
         example="multi-df targets Dockerfile",
+        takes_target=False,
     ),
     View(
         outline.report,
@@ -69,7 +75,7 @@ VIEWS = (
         "frontend.graph",
         "graph",
         "Print the stage graph, grouped by file",
-        ("mermaid", "dot", "json"),
+        ("mermaid", "dot", "tree", "json"),
         example="multi-df graph --format tree Dockerfile",
     ),
     View(

@@ -1,0 +1,122 @@
+"""What a check found, as one flat list, and in the forms that code scanners and CI services read."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+from urllib.parse import quote
+
+from multidf import __version__
+from multidf.diagnostics.errors import BuildError, printable, shorten, shown_text
+from multidf.diagnostics.places import Notice, Place
+from multidf.diagnostics.redact import redact
+from multidf.gocompat import jsonfmt
+from multidf.lint.config import Remark
+from multidf.lint.rules import Finding, Rule
+from multidf.replies.locations import Json
+
+_SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+# Every result needs a rule, so these stand for what is not one of stock's.
+_ERROR = Rule("BuildError", "A build that reaches this fails", "", documented=False)
+_NOTICE = Rule("Notice", "This builds, but perhaps not as it was meant to", "", documented=False)
+_GITHUB_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
+_GITHUB_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_GITHUB_PROPERTY = _GITHUB_DATA | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+class Span(NamedTuple):
+    path: str
+    first: int
+    last: int
+
+
+class Problem(NamedTuple):
+    # In SARIF's words. An error or a warning fails the check, and a note does not.
+    level: str
+    rule: Rule
+    message: str
+    # The first is where it is reported.
+    spans: tuple[Span, ...]
+
+
+def message_of(finding: Finding) -> str:
+    return printable(shorten(redact(finding.message), 500))
+
+
+def listed(remarks: Iterable[Remark]) -> list[Problem]:
+    """By file and line, and each once."""
+    return sorted(dict.fromkeys(map(_problem, remarks)), key=lambda problem: problem.spans[:1])
+
+
+def _problem(remark: Remark) -> Problem:
+    if isinstance(remark, BuildError):
+        return Problem("error", _ERROR, printable(remark.summary), _spans(remark.places))
+    if isinstance(remark, Notice):
+        return Problem("note", _NOTICE, printable(redact(remark.message)), _spans([remark.place]))
+    return Problem("warning", remark.rule, message_of(remark), _spans([remark.place]))
+
+
+def _spans(places: Iterable[Place | None]) -> tuple[Span, ...]:
+    spans = (
+        Span(_path(each.source.path), max(each.first, 1), max(each.last, each.first, 1)) for each in places if each
+    )
+    return tuple(dict.fromkeys(spans))
+
+
+def _path(typed: str) -> str:
+    """Services match a path against the repository's, so `./a` and an absolute path must both become `a`."""
+    path = PurePath(os.path.normpath(typed))
+    if path.is_absolute() and path.is_relative_to(os.getcwd()):
+        path = path.relative_to(os.getcwd())
+    return path.as_posix()
+
+
+def plain(problems: Sequence[Problem]) -> list[Json]:
+    def where(span: Span) -> Json:
+        return {"file": span.path, "line": span.first, "endLine": span.last}
+
+    return [
+        {"level": level, "rule": rule.name, "message": message} | (where(spans[0]) if spans else {})
+        for level, rule, message, spans in problems
+    ]
+
+
+def sarif(problems: Sequence[Problem]) -> str:
+    numbers = {rule: number for number, rule in enumerate(dict.fromkeys(problem.rule for problem in problems))}
+    rules = [
+        jsonfmt.omit_empty({"id": rule.name, "shortDescription": {"text": rule.description}, "helpUri": rule.url})
+        for rule in numbers
+    ]
+    results = [
+        {"ruleId": rule.name, "ruleIndex": numbers[rule], "level": level, "message": {"text": _sarif_text(message)}}
+        | jsonfmt.omit_empty(
+            {"locations": [*map(_sarif_location, spans[:1])], "relatedLocations": [*map(_sarif_location, spans[1:])]}
+        )
+        for level, rule, message, spans in problems
+    ]
+    run = {"tool": {"driver": {"name": "multi-df", "version": __version__, "rules": rules}}, "results": results}
+    return jsonfmt.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=True) + "\n"
+
+
+def _sarif_text(message: str) -> str:
+    """In SARIF a brace opens a placeholder, and a bracket a link."""
+    return message.replace("{", "{{").replace("}", "}}").replace("[", "\\[").replace("]", "\\]")
+
+
+def _sarif_location(span: Span) -> Json:
+    path = PurePath(span.path)
+    uri = path.as_uri() if path.is_absolute() else quote(span.path)
+    region = {"startLine": span.first, "endLine": span.last}
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+
+def github(problems: Sequence[Problem]) -> str:
+    """Workflow commands, which GitHub Actions turns into annotations."""
+    lines = []
+    for level, rule, message, spans in problems:
+        fields = {"file": spans[0].path, "line": str(spans[0].first), "endLine": str(spans[0].last)} if spans else {}
+        fields["title"] = rule.name
+        properties = ",".join(f"{name}={value.translate(_GITHUB_PROPERTY)}" for name, value in fields.items())
+        text = shown_text(f"{message}\n{rule.url}" if rule.url else message)
+        lines.append(f"::{_GITHUB_LEVELS[level]} {properties}::{text.translate(_GITHUB_DATA)}\n")
+    return "".join(lines)
