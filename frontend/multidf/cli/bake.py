@@ -10,14 +10,18 @@ EXAMPLE = "multi-df bake images.Dockerfile > docker-bake.json"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] ENTRY [TARGET ...]"
     add = parser.add_argument
     add("entry", metavar="ENTRY", help="the entry file")
-    add(
+    names = add(
         "names",
-        nargs="*",
+        nargs="+",
+        default=[],
         metavar="TARGET",
         help="only these images or stages; - reads them from stdin, one to a line or as a JSON list",
     )
+    # With nargs="*", argparse would settle for no names as soon as a flag follows ENTRY.
+    names.required = False
     add("--stock", action="store_true", help="wire the images by target: contexts, to build without multi-df")
     add("--build-arg", action="append", default=[], metavar="NAME=VALUE", help="fills in the tags, and is passed on")
     add("--context", default=".", metavar="DIR", help="the build context (default: .)")

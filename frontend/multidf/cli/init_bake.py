@@ -21,6 +21,7 @@ _DEFAULT_FILES = (
     "docker-bake.json docker-bake.hcl docker-bake.override.json docker-bake.override.hcl"
 )
 _CARRIED = ("context", "dockerfile", "target", "tags", "args", "labels", "contexts", "description")
+_OF_THE_WHOLE_BUILD = ("BUILDKIT_CONTEXT_KEEP_GIT_DIR", "BUILDKIT_MULTI_PLATFORM", "BUILDKIT_SYNTAX")
 _SECONDS = 120
 
 
@@ -178,6 +179,9 @@ class _Converter:
         for key, names in sorted(by_key.items()):
             if key not in _CARRIED:
                 self._said.warnings.append(f"`{key}` belongs to the client and is not carried over: {listed(names)}")
+        for argument in _OF_THE_WHOLE_BUILD:
+            if names := [name for name in by_key.get("args", ()) if argument in self._targets[name]["args"]]:
+                self._said.warnings.append(f"{argument} works only when the client passes it: {listed(names)}")
         if "args" in by_key:
             advice = "check that none is a secret before you commit them"
             self._said.warnings.append(f"build-args have the values that bake gave them in this environment: {advice}")

@@ -14,7 +14,7 @@ from multidf.link.globalargs import predefined
 from multidf.oci import platform as platforms
 from multidf.oci import reference
 from multidf.oci.reference import Reference
-from multidf.syntax.expand import expand
+from multidf.syntax.expand import expand, variables
 from multidf.syntax.instructions import Arg, Run, Transfer
 from multidf.syntax.parser import Dockerfile
 from multidf.syntax.template import Style
@@ -30,7 +30,7 @@ class _Pull(NamedTuple):
 def guess(
     files: Mapping[str, Dockerfile], known_as: Mapping[str, Sequence[str]], names: Mapping[str, str], said: Said
 ) -> dict[str, list[str]]:
-    """All four mappings are by the path of a file."""
+    """All the mappings are by the path of a file."""
     pulls = [pull for path, file in files.items() for pull in _pulls(path, file)]
     by_word: dict[str, list[str]] = {}
     for path, words in known_as.items():
@@ -53,6 +53,19 @@ def guess(
         if makers[1:]:
             said.warnings.append(f"{uses[0].written} could also mean {listed([names[path] for path in makers[1:]])}")
     return {path: _most_used(names[path], offers[path], said) for path in files if path in offers}
+
+
+def needed_arguments(file: Dockerfile) -> list[str]:
+    """The ARGs without a default for want of which a FROM names no image."""
+    style, budget = Style(file.escape), Budget()
+    defaults = _defaults(file, style, budget)
+    needed: list[str] = []
+    for head, _, _ in file.stages:
+        try:
+            reference.parse(expand(head.base, style, defaults.get, budget))
+        except BuildError:
+            needed += (name for name in variables(head.base, style) if not defaults.get(name))
+    return list(dict.fromkeys(needed))
 
 
 def _folded(word: str) -> str:

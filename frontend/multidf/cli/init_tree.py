@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from multidf.cli import init_entry, init_tags
@@ -13,6 +13,7 @@ from multidf.cli.inputs import Inputs
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.gocompat import paths
 from multidf.program.load import NO_FILES
+from multidf.request import globs
 from multidf.syntax.expand import expand, no_variables, variables
 from multidf.syntax.instructions import Run, Transfer
 from multidf.syntax.parser import Dockerfile
@@ -51,6 +52,10 @@ def lines(root: str, said: Said) -> list[Line]:
     root_name = os.path.basename(os.path.abspath(root))
     names = _names(list(files), root_name)
     contexts = {path: _context(root, path, file, names[path], said) for path, file in files.items()}
+    for path, file in files.items():
+        if needed := init_tags.needed_arguments(file):
+            advice = "add --build-arg to its line, or delete the line"
+            said.warnings.append(f"{names[path]}: its FROM needs a value for {listed(needed)}: {advice}")
     tags = init_tags.guess(files, _known_as(list(files), root_name), names, said)
     return [Line(names[path], contexts[path], path, tags=tags.get(path, ())) for path in files]
 
@@ -75,7 +80,8 @@ def _known_as(files: Sequence[str], root_name: str) -> dict[str, list[str]]:
 
 def _names(files: Sequence[str], root_name: str) -> dict[str, str]:
     """Each is as short as it can be while it tells its file from the others."""
-    choices = {path: _possible_names(path, root_name) for path in files}
+    homes = set(map(paths.folder, files)) - {"."}
+    choices = {path: _possible_names(path, root_name, homes) for path in files}
     counts = Counter(name for each in choices.values() for name in set(each))
     names: dict[str, str] = {}
     taken: set[str] = set()
@@ -86,13 +92,16 @@ def _names(files: Sequence[str], root_name: str) -> dict[str, str]:
     return names
 
 
-def _possible_names(path: str, root_name: str) -> list[str]:
+def _possible_names(path: str, root_name: str, homes: Container[str]) -> list[str]:
     *folders, name = path.split("/")
     words = [each for each in folders if each.lower() not in _PLAIN_FOLDERS]
     variant = _variant(path)
     words = [*words, variant] if variant else words or folders[-1:] or [root_name]
     # In Dockerfile.dev the suffix only qualifies the folder, while web.Dockerfile names an image.
-    shortest = min(2, len(words)) if variant and name.lower().startswith(_STEMS) else 1
+    is_qualifier = bool(variant) and name.lower().startswith(_STEMS)
+    # So does a folder within another image's folder, such as pytorch/cuda.
+    is_qualifier |= not variant and "/".join(folders[:-1]) in homes
+    shortest = min(2, len(words)) if is_qualifier else 1
     joined = ("-".join(words[-count:]) for count in range(shortest, len(words) + 1))
     return [init_entry.valid_name(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", each)).lower() for each in joined]
 
@@ -112,8 +121,9 @@ def _context(root: str, path: str, file: Dockerfile, name: str, said: Said) -> s
         only_there = [each for each in missing[folder] if each not in missing[context]]
         where = "the root" if context == "." else shown_path(context)
         said.guesses.append(f"{name}: the context is {where}, since {shown_path(folder)} has no {listed(only_there)}")
-    if missing[context]:
-        said.warnings.append(f"{name}: its context, {shown_path(context)}, has no {listed(missing[context])}")
+    # A wildcard may match nothing.
+    if needed := list(filter(globs.is_literal, missing[context])):
+        said.warnings.append(f"{name}: its context, {shown_path(context)}, has no {listed(needed)}")
     return context
 
 
