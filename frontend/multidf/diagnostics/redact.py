@@ -4,7 +4,8 @@ import re
 
 # A lone user name may be a token, except under ssh, where it is nearly always `git`.
 # The `@` of an image's digest ends no credentials.
-_USERINFO = re.compile(r"""(?<!ssh)://([^\s/?#"`]+)@(?!sha\d+:)|(?<=ssh)://([^\s/?#"`:]*+:[^\s/?#"`]*)@""")
+# Only ASCII white space ends a URL: read as Latin-1, the bytes 0x85 and 0xA0 of a UTF-8 letter would count too.
+_USERINFO = re.compile(r"""(?<!ssh)://([^\s/?#"`]+)@(?!sha\d+:)|(?<=ssh)://([^\s/?#"`:]*+:[^\s/?#"`]*)@""", re.ASCII)
 
 
 def _mask(match: re.Match[str]) -> str:
