@@ -203,7 +203,8 @@ def _aim(unit: Unit, goal: Goal, purpose: Purpose) -> tuple[Aim, Scope, list[Bui
         stage_name = stage.name
     else:
         stage_name = names[0]
-    aim = Aim(goal.platform, stage, stage_name)
+    twins = tuple(catalogue.offers(roots[0].shared_name)) if roots else ()
+    aim = Aim(goal.platform, stage, stage_name, twins)
     if goal.targets:
         return aim, Scope(roots), lost
     everything = [StageRef(each.number) for each in catalogue.stages]

@@ -29,6 +29,8 @@ class Aim(NamedTuple):
     # The stage whose file decides the settings that a global ARG can give, and the value of TARGETSTAGE.
     stage: Written | None
     stage_name: str
+    # Where several files offer the target, all of their stages. No one of those files may decide a setting alone.
+    twins: tuple[Written, ...] = ()
 
 
 class Epoch(NamedTuple):
@@ -60,12 +62,25 @@ class Linked(NamedTuple):
         """A build-arg, or else the global ARG as the target's file sees it, unless that is empty."""
         if name in self.build_args:
             return self.build_args[name], None
-        declaration = self.aim.stage and self.arguments.declaration(self.aim.stage.file.source, name)
-        if not self.aim.stage or not declaration:
+        if not self.aim.stage:
+            return None, None
+        value, place = self._setting_in(self.aim.stage.file.source, name)
+        for twin in self.aim.twins:
+            other, other_place = self._setting_in(twin.file.source, name)
+            if other != value:
+                problem = f"the files that have the target {twin.name} disagree on the default of ARG {name}"
+                advice = "Pass it as a build-arg, or name the target as `path:name`"
+                message = f"{problem}, at {place} and {other_place}. {advice}"
+                raise BuildError(message, *filter(None, (place, other_place)))
+        return value, place
+
+    def _setting_in(self, file: Source, name: str) -> tuple[str | None, Place | None]:
+        declaration = self.arguments.declaration(file, name)
+        if not declaration:
             return None, None
         place = declaration.instruction.place
         try:
-            return self.arguments.get(self.aim.stage.file.source, name) or None, place
+            return self.arguments.get(file, name) or None, place
         except BuildError as error:
             raise error.at(place) from None
 
