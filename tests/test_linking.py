@@ -4,8 +4,8 @@ import json
 import pytest
 
 from multidf.llb.definition import marshal
-from multidf.plan.facts import ImageFact
-from tests.support.literal import SHELL, Compiled, error, shell_image
+from multidf.plan.facts import IgnoreNeed, ImageFact, ImageNeed, TimeNeed
+from tests.support.literal import SHELL, Compiled, error, shell_image, with_triggers
 
 LOCAL = {"MULTIDF_DUPLICATES": "local"}
 
@@ -178,3 +178,233 @@ def test_shared_targets_issue_the_same_op():
     for target in ("a", "c"):
         (context,) = (each for each in Compiled(files, target, MULTIDF_SHARE="?").sources() if "attrs" in each)
         assert context["attrs"]["local.followpaths"] == '["a","common","three","two"]'
+
+
+def findings(files, target="t", **more):
+    return [f"{each.rule.name}: {each.message}" for each in Compiled(files, target, **more).remarks.findings()]
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("FROM alpine${TAG} AS t", ["UndefinedArgInFrom: FROM argument 'TAG' is not declared"]),
+        (
+            "FROM alpine${VERSON} AS t",
+            ["UndefinedArgInFrom: FROM argument 'VERSON' is not declared (did you mean VERSION?)"],
+        ),
+        ("FROM alpine${VERSION} AS t", []),
+        ("FROM alpine:${VERSION} AS t", ["InvalidDefaultArgInFrom"]),
+        ("FROM --platform=$TARGETPLATFORM alpine AS t", ["RedundantTargetPlatform"]),
+        ("FROM --platform=$BUILDPLATFORM alpine AS t", []),
+        ("FROM --platform=linux/arm64 alpine AS t", ["FromPlatformFlagConstDisallowed"]),
+        ("FROM --platform=linux/arm64 alpine AS on-arm64 ; FROM on-arm64 AS t", []),
+        ("FROM --platform=linux/arm64 alpine AS on-linux ; FROM on-linux AS t", []),
+    ],
+)
+def test_findings_in_from(text, found):
+    actual = findings({"pins": "ARG VERSION", "f": text})
+    assert len(actual) == len(found) and all(map(str.startswith, actual, found)), actual
+
+
+def test_a_base_image_for_another_machine_is_a_finding():
+    def images(need):
+        return shell_image(need._replace(platform=None))
+
+    (found,) = findings({"f": "FROM alpine AS t"}, images=images, opts={"platform": "linux/arm64"})
+    assert found.startswith("InvalidBaseImagePlatform") and '"linux/amd64", expected "linux/arm64"' in found
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("FROM biuld AS t", "(did you mean build?)"),
+        ("FROM alpin AS t", "(did you mean alpine?)"),
+        ("FROM t AS t", "as that is a circular dependency)"),
+        ("FROM later AS t ; FROM scratch AS later", "FROM can use only earlier ones)"),
+        ("FROM nothing-like-it AS t", "nothing-like-it: not found"),
+        ("FROM Build AS t", "(did you mean build?)"),
+        ("FROM --platform=$BUILDPLATFROM alpine AS t", "(did you mean BUILDPLATFORM?)"),
+    ],
+)
+def test_a_name_that_means_nothing_gets_a_hint(text, ending):
+    message = error({"1": "FROM scratch AS build", "2": text}, "t")
+    assert message.startswith("2:1: ") and message.endswith(ending)
+
+
+def test_a_later_stage_of_the_file_yields_to_another_files_unless_duplicates_are_local():
+    own = "FROM scratch AS t ; COPY --from=x a b ; FROM alpine AS x"
+    assert "needs to be defined before" in error({"1": own}, "t")
+    assert Compiled({"1": own, "2": "FROM alpine AS x"}, "t").images() == ["alpine"]
+    assert "needs to be defined before" in error({"1": own, "2": "FROM alpine AS x"}, "t", **LOCAL)
+    files = {"1": "FROM ubuntu AS t ; FROM alpine AS ubuntu", "2": "FROM alpine AS ubuntu"}
+    assert [Compiled(files, "t", **args).images() for args in ({}, LOCAL)] == [["alpine"], ["ubuntu"]]
+
+
+def test_a_number_counts_the_files_stages_and_then_the_images_named_so_far():
+    def copying(number):
+        last = "FROM scratch ; COPY --from=ubuntu a b"
+        first = "FROM alpine AS a ; COPY --from=busybox a b ; COPY a b"
+        return {"0": "FROM missing", "1": f"{first} ; FROM scratch AS t ; COPY --from={number} a b ; {last}"}
+
+    assert Compiled(copying(0), "t").images() == ["alpine", "busybox"]
+    assert Compiled(copying(3), "t").images() == ["busybox"]
+    assert "needs to be defined before" in error(copying(2), "t")
+    for number in (-1, 4, 5):
+        assert error(copying(number), "t") == f"1:5: invalid stage index {number}"
+
+
+def test_several_differing_names_are_one_error():
+    files = {base: " ; ".join(f"FROM {base} AS s{n}" for n in range(10)) for base in ("alpine", "ubuntu")}
+    assert "The stages named s1, s2, s3, s4, s5, s6, s7, s8, ... differ too." in error(files, "s0")
+    files = {base: f"FROM {base} AS a ; FROM {base} AS b" for base in ("alpine", "ubuntu")}
+    assert "The stages named b differ too." in error(files, "a")
+
+
+def test_a_cycle_lists_only_its_own_edges():
+    files = {
+        "0": "FROM scratch AS t ; COPY --from=side a b ; COPY --from=a a b",
+        "1": "FROM b AS a",
+        "2": "FROM a AS b",
+    }
+    message = error(files | {"3": "FROM scratch AS side"}, "t")
+    assert message == "1:1: circular dependency detected on stage: a\n  1:1: a uses b\n  2:1: b uses a"
+
+
+def test_disagreeing_defaults_are_each_shown_and_count_only_where_used():
+    files = {f"f{n:02}": "ARG V=common" for n in range(25)} | {
+        "rare": "ARG V=rare",
+        "z": "FROM alpine:$V AS t ; FROM scratch",
+    }
+    message = error(files, "t")
+    assert message.startswith("z:1: ") and '"rare" at rare:1' in message and message.count('"common" at') == 19
+    assert Compiled(files, "z").images() == []
+
+
+def test_a_default_sees_only_what_is_declared_above_it():
+    files = {"f": "ARG A=1 ; ARG B=$A$C ; ARG A=2 C=3 ; FROM scratch ; ARG A B ; ENV SEEN=$A,$B"}
+    assert [Compiled(files, **args).env["SEEN"] for args in ({}, {"C": "c"}, {"A": "a"})] == ["2,1", "2,1", "a,a"]
+    assert Compiled(files | {"g": "ARG C"}, "f", C="c").env["SEEN"] == "2,1c"
+
+
+def test_triggers_reach_stages_unless_they_are_switched_off():
+    files = {"1": "FROM busybox AS dep", "2": "FROM alpine AS t"}
+    images = with_triggers("COPY --from=dep a b")
+    assert Compiled(files, "t", images=images).images() == ["alpine", "busybox"]
+    assert Compiled(files, "t", images=images, BUILDKIT_DISABLE_ONBUILD="1").images() == ["alpine"]
+    assert Compiled(files, "t", images=images, BUILDKIT_DISABLE_ONBUILD="0").images() == ["alpine", "busybox"]
+    unclear = Compiled(files, "t", images=images, BUILDKIT_DISABLE_ONBUILD="maybe")
+    assert unclear.images() == ["alpine", "busybox"] and "invalid BUILDKIT_DISABLE_ONBUILD" in unclear.warnings[0]
+    assert error(files, "t", images=with_triggers("FORM x")).startswith("2:1: ")
+
+
+def test_the_triggers_of_a_source_image_are_resolved_but_never_run():
+    files = {"f": "FROM scratch AS t ; COPY --from=alpine a b"}
+    assert Compiled(files, images=with_triggers("COPY --from=busybox a b")).images() == ["alpine"]
+    assert "missing: not found" in error(files, images=with_triggers("COPY --from=missing a b"))
+    assert "ONBUILD triggers name further images" in error(files, images=with_triggers("COPY --from=alpine a b"))
+
+
+def test_images_are_asked_for_in_one_batch_and_rules_only_if_read():
+    files = {"1": "FROM alpine AS a", "2": "FROM ubuntu AS t ; COPY --from=a a b ; COPY --from=busybox a b"}
+    compiled = Compiled(files, "t")
+    assert compiled.build and [len(batch) for batch in compiled.asked] == [3]
+    alone = Compiled({"E": "FROM scratch"}, entry="E")
+    assert alone.build and alone.needs(IgnoreNeed)
+
+
+@pytest.mark.parametrize(
+    ("value", "identifier"),
+    [
+        ("docker-image://busybox", "docker-image://docker.io/library/busybox:latest"),
+        ("https://example.test/a.tar", "https://example.test/a.tar"),
+        ("https://example.test/r.git#main", "git://example.test/r.git#main"),
+        ("local:other", "local://other"),
+        (f"oci-layout://ubuntu@sha256:{'3' * 64}", f"oci-layout://docker.io/library/alpine@sha256:{'3' * 64}"),
+    ],
+)
+def test_each_kind_of_named_context(value, identifier):
+    for text in ("FROM alpine", "FROM missing AS alpine ; RUN no", "FROM scratch ; COPY --from=alpine a b"):
+        (source,) = Compiled({"f": text}, opts={"context:alpine": value}).sources()
+        assert source["identifier"] == identifier
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ("nothing", "invalid context specifier"),
+        ("ftp://example.test", "unsupported context source ftp"),
+        ("input:none", "invalid input none"),
+        ("oci-layout://store", "has no digest"),
+        ("oci-layout://Not A Name", "could not parse oci-layout reference"),
+    ],
+)
+def test_a_named_context_that_is_wrong(value, words):
+    for text in ("FROM x", "FROM alpine AS x"):
+        message = error({"f": text}, opts={"context:x": value})
+        assert message.startswith("f:1: ") and words in message
+
+
+def test_a_policy_may_redirect_a_context_but_not_a_base_image():
+    def redirecting(to):
+        return {"images": lambda need: ImageFact(to, "", None), "opts": {"context:x": "docker-image://alpine"}}
+
+    (source,) = Compiled({"f": "FROM x"}, **redirecting("local://other")).sources()
+    assert source["identifier"] == "local://other"
+    assert "recursion limit exceeded" in error({"f": "FROM x"}, **redirecting("docker-image://alpine"))
+    assert "mutated by policy to non-image" in error({"f": "FROM alpine"}, **redirecting("local://other"))
+
+
+def test_the_scanner_is_looked_up_for_a_build_with_an_sbom():
+    def images(need):
+        return shell_image(need)._replace(config=json.dumps({**json.loads(SHELL), "config": {"Cmd": ["x"]}}).encode())
+
+    compiled = Compiled({"f": "FROM alpine"}, opts={"attest:sbom": "generator=busybox"}, images=images)
+    assert compiled.build.sbom and any("busybox" in need.reference for need in compiled.needs(ImageNeed))
+
+
+def test_the_epoch_is_a_build_arg_or_the_default_that_the_targets_file_sees():
+    files = {
+        "1": "ARG SOURCE_DATE_EPOCH=5",
+        "2": "FROM scratch AS t ; ARG SOURCE_DATE_EPOCH ; ENV SEEN=$SOURCE_DATE_EPOCH",
+    }
+    for args, seconds in (({}, 5), ({"SOURCE_DATE_EPOCH": "7"}, 7), ({"SOURCE_DATE_EPOCH": "context"}, None)):
+        compiled = Compiled(files, "t", **args)
+        assert (compiled.build.epoch and compiled.build.epoch.seconds) == seconds
+        assert compiled.env["SEEN"] == str(seconds or "")
+    assert error(files | {"1": "ARG SOURCE_DATE_EPOCH=soon"}, "t") == "1:1: invalid SOURCE_DATE_EPOCH: soon"
+
+
+@pytest.mark.parametrize(
+    ("body", "args", "identifier"),
+    [
+        ("ADD https://example.test/$G /", {}, "https://example.test/global"),
+        ("ARG P=own ; ADD https://example.test/$P /", {}, "https://example.test/own"),
+        ("ARG P=own ; ADD https://example.test/$P /", {"P": "given"}, "https://example.test/given"),
+        ("ADD https://example.test/r.git /", {}, "git://example.test/r.git"),
+        ("RUN never", {"opts": {"context:stamp": "https://example.test/c"}}, "https://example.test/c"),
+    ],
+)
+def test_the_epoch_may_be_the_time_of_a_stages_source(body, args, identifier):
+    files = {"1": f"ARG G=global ; FROM scratch AS stamp ; {body}", "2": "FROM scratch AS t"}
+    compiled = Compiled(files, "t", SOURCE_DATE_EPOCH="stamp", **args)
+    assert compiled.build and [need.identifier for need in compiled.needs(TimeNeed)] == [identifier]
+
+
+@pytest.mark.parametrize(
+    ("stage", "words"),
+    [
+        ("FROM alpine AS stamp", "must use FROM scratch"),
+        ("FROM ubuntu AS stamp", "must use FROM scratch"),
+        ("FROM scratch AS stamp", "exactly one remote ADD"),
+        ("FROM scratch AS stamp ; RUN x", "unsupported RUN instruction"),
+        ("FROM scratch AS stamp ; ADD local /", "single HTTP(S) or Git ADD"),
+        ("FROM scratch AS stamp ; ADD a b /", "exactly one remote ADD source"),
+        (
+            "FROM scratch AS stamp ; ADD https://example.test/a / ; ADD https://example.test/b /",
+            "exactly one remote ADD",
+        ),
+    ],
+)
+def test_a_stage_that_cannot_give_the_epoch(stage, words):
+    message = error({"1": stage, "2": "FROM scratch AS t"}, "t", SOURCE_DATE_EPOCH="stamp")
+    assert message.startswith("1:1: ") and words in message

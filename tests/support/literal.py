@@ -160,6 +160,28 @@ class Compiled:
         names = (each["identifier"] for each in self.sources() if each["identifier"].startswith("docker-image"))
         return sorted(name.partition("@")[0].rpartition("/")[2].removesuffix(":latest") for name in names)
 
+    def transfers(self):
+        """For each transfer from the client: the paths that it takes whole, and the patterns that it excludes."""
+        found = []
+        for source in self.sources():
+            if source["identifier"].startswith("local://"):
+                keys = ("local.followpaths", "local.includepattern", "local.excludepatterns")
+                follow, include, exclude = (json.loads(source["attrs"].get(key, "[]")) for key in keys)
+                whole = [each.removesuffix("/**") for each in include if each.endswith("/**") and each[0] != "!"]
+                found.append((follow + whole, exclude))
+        return sorted(found)
+
+    def needs(self, kind):
+        """What the compiler has asked for, of one kind."""
+        return [need for batch in self.asked for need in batch if isinstance(need, kind)]
+
+    def paths(self):
+        """The files of the main program."""
+        return [file.source.path for file in self.compiler.program.files]
+
+    def assembled(self):
+        return self.view("assemble").texts["text"]()
+
 
 def error(files, target="", **more):
     """The message with which the build fails."""
