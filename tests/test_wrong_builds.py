@@ -113,3 +113,10 @@ def test_the_first_of_two_twin_targets_does_not_decide_a_setting(setting):
     assert f"disagree on the default of ARG {setting}, at 0:1 and 1:1" in error(files, "t")
     assert Compiled(files, "t", **{setting: "1"}).config == Compiled(files, "1:t").config
     assert Compiled(files | {"0": "FROM alpine AS t"}, "t").config == Compiled(files, "1:t").config
+
+
+def test_the_first_of_two_twins_does_not_decide_the_source_of_the_epoch():
+    files = {name: f"ARG G={name} ; FROM scratch AS stamp ; ADD https://example.test/$G /" for name in "ab"}
+    files["t"] = "FROM scratch AS t"
+    assert "different sources at a:2 and b:2" in error(files, "t", SOURCE_DATE_EPOCH="stamp")
+    assert Compiled(files, "t", SOURCE_DATE_EPOCH="stamp", G="given").build

@@ -54,20 +54,40 @@ def _instant(value: str, linked: Linked, facts: Facts) -> Instant | Needs | None
             return twins
         if len(twins.variants[ref.shared_name]) > 1:
             raise duplicates.clash(linked, twins) or twins.conflict(ref.shared_name, LOCAL_ADVICE)
-    stage = linked.unit.catalogue.stages[ref.number]
-    try:
-        source = _source_of_stage(stage, linked.arguments, options)
-    except BuildError as error:
-        raise error.at(stage.place) from None
-    return _time_of(source, f"{EPOCH} source stage {stage.name}", facts)
+    catalogue = linked.unit.catalogue
+    stages = list(catalogue.offers(ref.shared_name)) or [catalogue.stages[ref.number]]
+    return _time_of(_agreed_source(stages, linked), f"{EPOCH} source stage {stages[0].name}", facts)
+
+
+def _agreed_source(twins: list[Written], linked: Linked) -> Output:
+    """Here global ARGs need no redeclaring, so stages that fold may still name different sources."""
+    found: list[Output] = []
+    for stage in twins:
+        try:
+            found.append(_source_of_stage(stage, linked.arguments, linked.unit.options))
+        except BuildError as error:
+            raise error.at(stage.place) from None
+        if _sources_in(found[-1]) != _sources_in(found[0]):
+            places = twins[0].place, stage.place
+            problem = f"global ARGs give the {EPOCH} stage {stage.name} different sources"
+            raise BuildError(f"{problem} at {places[0]} and {places[1]}. Pass them as build-args", *places)
+    return found[0]
+
+
+def _sources_in(root: Output | None) -> list[tuple[str, tuple[tuple[str, str], ...]]]:
+    """The identifier and the attributes of each."""
+    found = (source for source in map(graph.source_of, graph.walk(root)) if source is not None)
+    return [(source.identifier, tuple(sorted(source.attrs.items()))) for source in found]
 
 
 def _time_of(root: Output | None, what: str, facts: Facts) -> Instant | Needs | None:
-    found = [source for source in map(graph.source_of, graph.walk(root)) if source is not None]
-    if len(found) != 1 or not found[0].identifier.startswith(("git://", "http://", "https://")):
+    found = _sources_in(root)
+    if len(found) != 1:
         return None
-    attributes = tuple(sorted(found[0].attrs.items()))
-    return facts.time(TimeNeed(found[0].identifier, attributes, f"[internal] resolve {what}"))
+    identifier, attributes = found[0]
+    if not identifier.startswith(("git://", "http://", "https://")):
+        return None
+    return facts.time(TimeNeed(identifier, attributes, f"[internal] resolve {what}"))
 
 
 def _source_of_stage(stage: Written, arguments: GlobalArgs, options: Options) -> Output:
