@@ -117,7 +117,7 @@ class Survey:
         part = Part(name)
         part.uses.append(result)
         entry = self._version.compiler.program.entry
-        part.settings["the `# syntax=` line"] = entry and entry.parsed.syntax and entry.parsed.syntax[0]
+        part.settings["the `# syntax=` line"] = entry and entry.parsed.syntax and entry.parsed.syntax.value
         return part
 
     def _add(self, goals: Mapping[Goal, Compiled]) -> None:
@@ -134,15 +134,16 @@ class Survey:
     def _result(self, goal: Goal, number: int | None) -> Part:
         part = Part(goal.image)
         said, _, plan, lowered, _ = self._goals[goal]
+        if plan and goal.image:
+            # A survey goes past what is wrong with an image's files.
+            of_files = remarks.of_files(plan.linked.unit.program, plan.linked.unit.options)
+            part.errors += (each for each in of_files if isinstance(each, BuildError))
         if not plan or number not in self._stages[goal]:
             part.errors += (each for each in said if isinstance(each, BuildError))
             return part
         unit = plan.linked.unit
         part.uses.append(self._stages[goal][number])
         if unit.image:
-            part.errors += (
-                each for each in remarks.of_files(unit.program, unit.options) if isinstance(each, BuildError)
-            )
             part.settings["its labels"] = frozenset(unit.image.labels.items())
         # These act without an ARG instruction.
         arguments = unit.options.build_args.items()
