@@ -41,6 +41,9 @@ FROM python
 COPY --from=dependencies /out /
 COPY --from=package /out /
 ENV PYTHONPATH=/opt/multi-df
+# hack/release adds the version, revision, date and source.
+LABEL org.opencontainers.image.title="multi-df" \
+      org.opencontainers.image.description="A BuildKit frontend that links many Dockerfiles into one build"
 LABEL moby.buildkit.frontend.network.none="true" \
       moby.buildkit.frontend.caps="moby.buildkit.frontend.inputs,moby.buildkit.frontend.subrequests,moby.buildkit.frontend.contexts,moby.buildkit.frontend.gitquerystring,moby.buildkit.frontend.contexts.zstd"
 ENTRYPOINT ["/usr/local/bin/python3", "-S", "-P", "-X", "utf8", "-m", "multidf.driver"]

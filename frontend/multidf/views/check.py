@@ -48,7 +48,7 @@ def report(inquiry: Inquiry) -> Report:
 
 def stopped_by(error: BuildError) -> Report:
     """A tool that reads our output needs a report even if the files could not be read."""
-    document = {"warnings": None, "sources": [], "buildError": {"message": str(error), "location": {}}}
+    document: Json = {"warnings": None, "sources": [], "buildError": {"message": str(error), "location": {}}}
     return _for_tools(Report(lambda: document, {"text": lambda: ""}, errors=[error], passes=False), [])
 
 
