@@ -1,12 +1,16 @@
-"""The image that the root Dockerfile builds, and the command as a wheel installs it."""
+"""The image that the root Dockerfile builds, and the command as a wheel, git and pre-commit install it."""
 
 import io
+import json
 import shutil
 import sys
 import tarfile
 
+import pytest
+
 from integration.support import layouts
 from integration.support.clients import OURS, REPO, STOCK, write
+from integration.test_manual import commit_all, copy_checkout, shared_cache
 from rig.rig import wheels
 
 HELLO = REPO / "examples/hello/dockerfiles"
@@ -45,19 +49,77 @@ def test_the_image_for_arm64(client):
     assert not any("grpc_tools" in name or "x86_64-linux-gnu.so" in name for name in names)
 
 
+def succeed(client, *command, **settings):
+    done = client.run(*command, **settings)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def install(client, requirement, cache):
+    """The environment of a user who has only this installation."""
+    venv = client.fresh("venv")
+    succeed(client, sys.executable, "-m", "venv", "--without-pip", venv)
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    succeed(client, *pip, "install", "--quiet", "--no-compile", requirement)
+    return {"PATH": f"{venv}/bin:{client.env['PATH']}", "XDG_CACHE_HOME": str(cache)}
+
+
+def adopt_a_repository(client, env):
+    """From a plain tree to a build of what changed."""
+    files = {
+        "base/Dockerfile": "FROM scratch\nCOPY base.txt /\n",
+        "base/base.txt": "old",
+        "web/Dockerfile": "FROM acme/base\nCOPY web.txt /\n",
+        "web/web.txt": "web",
+        "other/Dockerfile": "FROM scratch\nCOPY Dockerfile /\n",
+    }
+    folder = client.tree(files)
+
+    def run(line):
+        return succeed(client, "multi-df", *line.split(), cwd=folder, env=env)
+
+    write(folder, {"images.Dockerfile": run("init")})
+    commit_all(folder)
+    write(folder, {"base/base.txt": "new"})
+    assert json.loads(run("bake images.Dockerfile"))["target"].keys() >= {"base", "other", "web"}
+    assert sorted(run("affected images.Dockerfile --since HEAD").split()) == ["base", "web"]
+    run(
+        "build --local context=. --local dockerfile=. --opt filename=images.Dockerfile --opt target=web -o type=local,dest=out"
+    )
+    assert (folder / "out/base.txt").read_text() == "new"
+
+
+@pytest.fixture
+def git_url(client):
+    return f"file://{commit_all(copy_checkout(client.fresh('clone')))}"
+
+
+def test_the_command_from_git(client, git_url, tmp_path_factory):
+    adopt_a_repository(client, install(client, f"git+{git_url}", shared_cache(tmp_path_factory)))
+
+
+def test_the_pre_commit_hook(client, git_url):
+    revision = succeed(client, "git", "ls-remote", git_url, "HEAD").split()[0]
+    config = {"repos": [{"repo": git_url, "rev": revision, "hooks": [{"id": "multi-df-check"}]}]}
+    files = {"a.Dockerfile": "FROM scratch AS a\n", "b/Dockerfile": "FROM a\nCMD x\n"}
+    folder = commit_all(client.tree(files | {".pre-commit-config.yaml": json.dumps(config)}))
+    # Compiling the dependencies would take most of the time. To pip, 0 here means --no-compile.
+    settings = {"cwd": folder, "env": {"PRE_COMMIT_HOME": str(client.fresh("hooks")), "PIP_COMPILE": "0"}}
+    hook = [sys.executable, "-m", "pre_commit", "run", "--files"]
+    failed = client.run(*hook, "a.Dockerfile", **settings)
+    assert failed.returncode == 1 and "b/Dockerfile:2" in failed.stdout, failed.stdout + failed.stderr
+    assert "Skipped" in succeed(client, *hook, ".pre-commit-config.yaml", **settings)
+    write(folder, {"b/Dockerfile": 'FROM a\nCMD ["x"]\n'})
+    assert "Passed" in succeed(client, *hook, "b/Dockerfile", **settings)
+
+
 def test_the_command_from_a_wheel(client):
-    venv, dist, cache = client.fresh("venv"), client.fresh("dist"), client.fresh("cache")
-    for command in (
-        [sys.executable, "-m", "build", "--wheel", "--outdir", dist, REPO],
-        [sys.executable, "-m", "venv", venv],
-        [venv / "bin/pip", "install", "--quiet", "WHEEL"],
-    ):
-        done = client.run(*(next(dist.glob("*.whl")) if word == "WHEEL" else word for word in command))
-        assert done.returncode == 0, done.stderr
+    dist = client.fresh("dist")
+    succeed(client, sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", dist, REPO)
+    env = install(client, next(dist.glob("*.whl")), client.fresh("cache"))
     folder = write(client.fresh(), {"my/first.Dockerfile": (HELLO / "first.Dockerfile").read_text()})
     for path in (HELLO / "sub/second.Dockerfile", HELLO / "final.Dockerfile"):
         shutil.copy(path, folder)
-    env = {"PATH": f"{venv}/bin:{client.env['PATH']}", "XDG_CACHE_HOME": str(cache)}
 
     first, second = (client.run(*LINE.split(), cwd=folder, env=env) for _ in range(2))
     assert (folder / "out/c").read_text() == "Hello World!\n", first.stderr
@@ -70,3 +132,5 @@ def test_the_command_from_a_wheel(client):
     for more in ([], ["--opt", "build-arg:MULTIDF_MESSAGE_BUDGET=0"], ["--opt", f"source={OURS}"]):
         failed = client.run("multi-df", "--addr", client.env["BUILDKIT_HOST"], *arguments, *more, cwd=folder, env=env)
         assert failed.returncode == 1 and f"\n{typed}:2\n" in failed.stderr, failed.stderr
+
+    adopt_a_repository(client, env)
