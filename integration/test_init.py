@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from integration.support.clients import REPO, write
+from rig import registry
 
 COMMAND = REPO / ".venv/bin/multi-df"
 ODD = 'it\'s ${a} %{b} $${c} "d"'
@@ -71,12 +72,18 @@ def test_init_keeps_what_a_bake_file_builds(client):
         assert digests(client, folder, printed(client, folder, "bake", "images.Dockerfile", "web", *more)) == expected
 
 
-def test_compose_builds_the_example(client, example):
-    built = client.run("docker", "compose", "--progress=plain", "build", cwd=example)
-    if "requires buildx" in built.stderr:
-        pytest.xfail("compose refuses a buildx that does not know its own version, as conda-forge's")
+@pytest.mark.parametrize("through_bake", ["true", "false"])
+def test_compose_builds_the_example(client, example, through_bake):
+    # Compose loads an image of one platform into a Docker Engine, which the rig lacks. One of two it only pushes.
+    image = f"{registry.HOST}/compose/web-{through_bake}:1"
+    service = {"image": image, "build": {"platforms": ["linux/amd64", "linux/arm64"]}}
+    write(example, {"compose.override.yaml": json.dumps({"services": {"web": service}})})
+    built = client.run("docker", "compose", "build", "--push", cwd=example, env={"COMPOSE_BAKE": through_bake})
     assert built.returncode == 0, built.stderr
-    assert "COPY motd /etc/motd" in built.stdout + built.stderr
+    pulled = client.buildx(
+        "build", "--output=type=local,dest=out", ".", cwd=client.tree({"Dockerfile": f"FROM {image}"})
+    )
+    assert pulled.read("etc/motd") == "Welcome to Acme.\n"
 
 
 def test_bake_builds_the_compose_file(client, example):

@@ -90,7 +90,8 @@ def buildx() -> Path:
 
 
 def compose() -> Path:
-    return _conda("compose", "docker-compose") / "bin/docker-compose"
+    # Later releases ask buildx for its version, which conda-forge's build does not know.
+    return _conda("compose-2.38", "docker-compose=2.38.2") / "bin/docker-compose"
 
 
 def registry() -> Path:
