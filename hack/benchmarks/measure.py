@@ -64,15 +64,17 @@ class Bench:
             raise RigError(f"`{' '.join(command)}` exited with {done.returncode}:\n{done.stderr[-2000:]}")
         return Run(time.perf_counter() - start, done.stderr)
 
-    def in_turn(self, ours: Callable[[], Run], stock: Callable[[], Run], times: int = 1) -> str:
+    def timed(self, ours: Callable[[], Run], stock: Callable[[], Run], times: int = 1) -> str:
         """The median of the ratios of pairs of runs, after one pair that fills the cache."""
         pairs = [(ours().seconds, stock().seconds) for _ in range(1 + self.repeats * times)][1:]
         medians = [statistics.median(column) for column in zip(*pairs, strict=True)]
         ratio = statistics.median(a / b for a, b in pairs)
+        return f"ratio {ratio:.2f}: {medians[0]:.2f} s / {medians[1]:.2f} s"
+
+    def in_turn(self, ours: Callable[[], Run], stock: Callable[[], Run], times: int = 1) -> str:
+        timing = self.timed(ours, stock, times)
         memory = [self.footprint(each)[1].megabytes for each in (ours, stock)]
-        return (
-            f"ratio {ratio:.2f}: {medians[0]:.2f} s / {medians[1]:.2f} s; peak {memory[0]:.0f} MB / {memory[1]:.0f} MB"
-        )
+        return f"{timing}; peak {memory[0]:.0f} MB / {memory[1]:.0f} MB"
 
     def footprint(self, work: Callable[[], Run]) -> tuple[Run, Footprint]:
         """Sampled from /proc while the work runs, which slows it: never one of the timed pairs."""

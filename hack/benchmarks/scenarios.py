@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import workloads
 from benchmarks.axes import axes
+from benchmarks.floor import floor
 from benchmarks.measure import Bench, Footprint, Run, write
 from benchmarks.workloads import TARGET, Workload
 from rig.places import REPO, RigError
@@ -31,6 +32,11 @@ def _pair(bench: Bench, name: str, files: dict[str, str], *more: str) -> list[Ca
     return [partial(bench.run, _buildctl(bench, *side, "--progress=plain", *more)) for side in sides]
 
 
+def _floor(bench: Bench, name: str, stock: Callable[[], Run], *, builds: bool = True, times: int = 1) -> str:
+    least = floor(bench, name, bench.folder / name / "joined" if builds else None)
+    return f"  floor: {bench.timed(least, stock, times)}"
+
+
 def small(bench: Bench) -> Iterator[str]:
     folder = REPO / "examples/hello/dockerfiles"
     files = {
@@ -38,6 +44,7 @@ def small(bench: Bench) -> Iterator[str]:
     }
     ours, stock = _pair(bench, "small", files, f"--opt=target={TARGET}")
     yield f"Cached rebuild, 3 files: {bench.in_turn(ours, stock, times=4)}"
+    yield _floor(bench, "small", stock, times=4)
 
 
 def medium(bench: Bench) -> Iterator[str]:
@@ -51,11 +58,13 @@ def dense(bench: Bench) -> Iterator[str]:
     joined = _buildctl(bench, IMAGE, "dockerfile", bench.folder / "dense/joined", "--progress=plain")
     yield f"Cached rebuild, 3.5 MB of the dense shape in one file: {bench.in_turn(partial(bench.run, joined), stock)}"
     yield f"The same in one file for each crate: {bench.in_turn(ours, stock)}"
+    yield _floor(bench, "dense", stock)
 
 
 def lint(bench: Bench) -> Iterator[str]:
     ours, stock = _pair(bench, "lint", workloads.crates(1799, 9 * MB).files, "--opt=requestid=frontend.lint")
     yield f"Check, 9 MB in 1,800 files: {bench.in_turn(ours, stock)}"
+    yield _floor(bench, "lint", stock, builds=False)
 
 
 def _bake(bench: Bench, folder: Path, targets: dict[str, dict[str, object]], *names: str) -> Run:

@@ -57,7 +57,7 @@ def write(into: pb.Source, places: Mapping[str, list[Place]], *, lean: bool) -> 
             locations.add(sourceIndex=number).MergeFromString(b"".join(map(_encoded_line, lines_shown)))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=65536)
 def _encoded_line(line: int) -> bytes:
     position = pb.Position(line=line)
     return pb.Location(ranges=[pb.Range(start=position, end=position)]).SerializeToString()

@@ -17,7 +17,7 @@ from multidf.lower.workspace import Workspace
 from multidf.oci.image import History, Image
 from multidf.oci.platform import Platform
 from multidf.request import stock
-from multidf.syntax.expand import expand, is_plain
+from multidf.syntax.expand import expand, without_variables
 from multidf.syntax.instructions import Instruction
 from multidf.syntax.template import Style
 
@@ -127,8 +127,8 @@ class StageState:
 
     def expand(self, text: str, style: Style | None = None) -> str:
         style = style or self.style
-        if is_plain(text, style):
-            return text
+        if (fixed := without_variables(text, style)) is not None:
+            return fixed
         undefined: dict[str, None] = {}
 
         def lookup(name: str) -> str | None:

@@ -24,6 +24,16 @@ def is_plain(text: str, style: Style) -> bool:
     return not style.quotes or style.keep_quotes or ('"' not in text and "'" not in text)
 
 
+def without_variables(text: str, style: Style) -> str | None:
+    """The value of a plain or simply quoted word, which most are. None for one that needs reading."""
+    if is_plain(text, style):
+        return text
+    inside = text[1:-1]
+    if len(text) > 1 and text[0] == text[-1] == '"' and is_plain(inside, style) and style.quotes:
+        return None if style.keep_quotes else inside
+    return None
+
+
 def expand(text: str, style: Style, lookup: Lookup, budget: Budget | None = None) -> str:
     """A caller that expands many words passes one budget for all of them."""
     if is_plain(text, style):

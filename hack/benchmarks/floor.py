@@ -1,0 +1,52 @@
+"""The floor of a benchmark: our image, with a frontend in it that only returns a finished definition."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.measure import Bench, Run, write
+from rig import registry
+from rig.places import REPO, run
+from rig.rig import IMAGE
+
+_COMPILE = """
+import os, sys
+from multidf import products
+from multidf.cli.inputs import Inputs
+from multidf.llb.definition import marshal
+from multidf.request.options import Options
+os.chdir(sys.argv[1])
+builds, remarks = products.build(Inputs(".").compiler(["Dockerfile"], Options({})), [None])
+remarks.raise_first_error()
+open(sys.argv[2], "wb").write(marshal(builds[0].root).SerializeToString())
+"""
+_FRONTEND = """
+from multidf.driver.startup import defer_unused_imports
+defer_unused_imports()
+import os
+from multidf.gateway import preface
+preface.send()
+from multidf.gateway.bridge import Bridge
+from multidf.gateway.transport import open_channel
+from multidf.pb import gateway_pb2 as wire
+bridge, definition = Bridge(open_channel()), open("/definition", "rb").read()
+result = wire.Result(ref=wire.Ref(id=bridge.solve(definition).result().ref)) if definition else wire.Result()
+bridge.finish(wire.ReturnRequest(result=result)).result()
+os._exit(0)
+"""
+_ENTRYPOINT = ["/usr/local/bin/python3", "-S", "-P", "/frontend.py"]
+
+
+def floor(bench: Bench, name: str, folder: Path | None) -> Callable[[], Run]:
+    """Builds what the Dockerfile in `folder` compiles to. Without one it returns nothing, the least that a check can."""
+    recipe = f"FROM {IMAGE}\nCOPY definition frontend.py /\nENTRYPOINT {json.dumps(_ENTRYPOINT)}\n"
+    image = write(bench.folder / f"floor-{name}", {"Dockerfile": recipe, "frontend.py": _FRONTEND, "definition": b""})
+    if folder:
+        run(REPO / ".venv/bin/python", "-c", _COMPILE, folder, image / "definition")
+    source = f"{registry.HOST}/bench/floor-{name}"
+    locals_ = [f"--local=context={image}", f"--local=dockerfile={image}"]
+    push = f"--output=type=image,name={source},push=true"
+    bench.run(["buildctl", "build", "--frontend=dockerfile.v0", *locals_, push])
+    command = ["buildctl", "build", "--frontend=gateway.v0", f"--opt=source={source}", "--progress=plain"]
+    return partial(bench.run, [*command, f"--local=context={write(bench.folder / 'context', {})}"])
