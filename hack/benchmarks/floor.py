@@ -39,7 +39,7 @@ _ENTRYPOINT = ["/usr/local/bin/python3", "-S", "-P", "/frontend.py"]
 
 
 def floor(bench: Bench, name: str, folder: Path | None) -> Callable[[], Run]:
-    """Builds what the Dockerfile in `folder` compiles to. Without one it returns nothing, the least that a check can."""
+    """Builds what the Dockerfile in `folder` compiles to. Without one it returns nothing."""
     recipe = f"FROM {IMAGE}\nCOPY definition frontend.py /\nENTRYPOINT {json.dumps(_ENTRYPOINT)}\n"
     image = write(bench.folder / f"floor-{name}", {"Dockerfile": recipe, "frontend.py": _FRONTEND, "definition": b""})
     if folder:
