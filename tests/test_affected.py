@@ -114,6 +114,26 @@ CASES = {
     "destination from a base": ({"Dockerfile": "FROM alpine AS a ; COPY x $HOME"}, {"y": "1"}, ""),
     "platform in a path": (one(_ARCH), {"bin/riscv64": "1"}, "a"),
     "platform in FROM": ({"Dockerfile": _BY_ARCH.format(1)}, {"Dockerfile": _BY_ARCH.format(2)}, "on-s390x a"),
+    "platform through variables": (
+        {"Dockerfile": "ARG A=$TARGETARCH ; FROM scratch AS a ; ARG A ; ENV B=${A} ; FROM a AS b ; COPY $B /"},
+        {"s390x": "1"},
+        "b",
+    ),
+    "platform through an image": (
+        IMAGES | {"base/Dockerfile": "FROM scratch ; ARG TARGETARCH ; ENV A=$TARGETARCH ; ONBUILD COPY $A /"},
+        {"web/s390x": "1"},
+        "web",
+    ),
+    "platform in a default": (
+        {"Dockerfile": "ARG A=amd64 ; FROM scratch AS a ; ARG A ; FROM scratch AS b"},
+        {"Dockerfile": "ARG A=$TARGETARCH ; FROM scratch AS a ; ARG A ; FROM scratch AS b"},
+        "a",
+    ),
+    "platform of FROM": (
+        {"Dockerfile": "FROM --platform=$BUILDPLATFORM alpine AS a"},
+        {"Dockerfile": "FROM --platform=$TARGETPLATFORM alpine AS a"},
+        "a",
+    ),
     "target in a path": ({"Dockerfile": _BY_TARGET}, {"b": "1"}, "b"),
     "epoch": (_BASIC, {"Dockerfile": f"ARG SOURCE_DATE_EPOCH=1 ; {STAGES}"}, "a b c"),
     "global ARG in FROM": (_LINKED, {"args.Dockerfile": "ARG V=2 ; ARG W=1"}, "a b c"),

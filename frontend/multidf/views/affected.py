@@ -47,7 +47,7 @@ def find(old: Version | BuildError, new: Version, changes: Changes, *, with_chai
     walk = _Walk(old, new, first, pending, reads)
     errors = [error for _, part in walk.users for error in part.errors]
     chains |= walk.chains(with_chains)
-    pending = [name for name in walk.platform_dependent() if name not in chains]
+    pending = [name for name in walk.platform_dependent(changes) if name not in chains]
     for builder, platform in variants.platform_pairs(options):
         if pending and (builder, platform) != (options.build_platform, first):
             before, after = (
@@ -120,15 +120,23 @@ class _Walk:
             chain.append(self._reasons[pair])
         return chains
 
-    def platform_dependent(self) -> list[str]:
-        """The targets that ask for the platform, and whose text changed or whose inputs a variable names."""
+    def platform_dependent(self, changes: Changes) -> list[str]:
+        """The targets for which another platform could give another answer."""
         if self._all_ask_platform:
             return list(self._roots)
-        asking = self._reaching((old, new) for old, new in self.users if old.asks_platform or new.asks_platform)
-        varying = self._reaching(
-            (old, new) for old, new in self.users if new.has_variable_inputs or old.text != new.text
-        )
-        return [name for name, pair in self._roots.items() if pair in asking and pair in varying]
+        reaching = self._reaching(pair for pair in self.users if _may_differ_elsewhere(*pair, changes))
+        return [name for name, pair in self._roots.items() if pair in reaching]
+
+
+def _may_differ_elsewhere(old: Part, new: Part, changes: Changes) -> bool:
+    """Whether two parts that agree on one platform may differ on another."""
+    before, after = old.platform_use, new.platform_use
+    if before.chooses_sources or after.chooses_sources or before.written != after.written:
+        return True
+    if not after.chooses_paths:
+        return False
+    has_other_rules = [each.rules for each in old.reads] != [each.rules for each in new.reads]
+    return bool(new.errors) or has_other_rules or any(any(changes.below(each.root)) for each in new.reads)
 
 
 def _difference(old: Part, new: Part, reads: Reads) -> str:

@@ -20,14 +20,13 @@ from multidf.plan.facts import Goal
 from multidf.plan.meaning import Line, Meaning
 from multidf.plan.planner import Plan
 from multidf.request.contexts import ClientFolder
-from multidf.syntax.instructions import Arg, Command, Env, Instruction, Run, Transfer
+from multidf.syntax.instructions import Arg, Env, Instruction
+from multidf.views import affected_platforms
+from multidf.views.affected_platforms import PLATFORM_ARGS, PlatformUse, mentions, paths_of
 from multidf.views.affected_reads import Reading
 
 # Global ARGs that the target's own file decides for the whole build.
 _SETTINGS = (EPOCH, "BUILDKIT_DISABLE_ONBUILD")
-_PLATFORM_ARGS = frozenset(
-    side + part for side in ("BUILD", "TARGET") for part in ("PLATFORM", "OS", "OSVERSION", "ARCH", "VARIANT")
-)
 
 
 class Version(NamedTuple):
@@ -51,10 +50,7 @@ class Part:
         self.is_unknown = False
         # The variables whose values come from a base image.
         self.guessed: frozenset[str] = frozenset()
-        # These three tell whether another platform could give another answer.
-        self.asks_platform = False
-        self.has_variable_inputs = False
-        self.text: Hashable = None
+        self.platform_use = PlatformUse()
 
 
 def target_names(compiler: Compiler, platform: Platform | None) -> dict[str, int | None]:
@@ -93,7 +89,7 @@ class Survey:
         for name, goal in goals.items():
             if image := compiler.images(platform).by_name.get(goal.image.lower()):
                 self.results[name].settings["its tags"] = frozenset(image.tags)
-        self.lines_ask_platform = not _PLATFORM_ARGS.isdisjoint(compiler.images(platform).asked_for)
+        self.lines_ask_platform = not PLATFORM_ARGS.isdisjoint(compiler.images(platform).asked_for)
 
     def _compile(self, goals: list[Goal]) -> Mapping[Goal, Compiled]:
         return self._version.compiler.compile(goals, Purpose.SURVEY).goals if goals else {}
@@ -142,7 +138,8 @@ class Survey:
             part.errors += (each for each in said if isinstance(each, BuildError))
             return part
         unit = plan.linked.unit
-        part.uses.append(self._stages[goal][number])
+        part.uses.append(stage := self._stages[goal][number])
+        part.guessed, part.platform_use = stage.guessed, PlatformUse(stage.platform_use.variables)
         if unit.image:
             part.settings["its labels"] = frozenset(unit.image.labels.items())
         # These act without an ARG instruction.
@@ -161,24 +158,20 @@ class Survey:
         # The stages that are used, and the files that are read, are compared in their own right.
         meaning = Meaning(linked, lambda ref: None, lambda file: None)
         doubts = {doubt.place for doubt in lowered.doubts} if lowered else set()
-        files = tuple(file.source.data for file in linked.unit.program.files)
-        text = (files, tuple(linked.build_args.items()))
+        of_globals = affected_platforms.of_globals(linked)
         for stage in stages:
             part = parts[stage.number]
-            part.text = text
             part.lines = list(meaning.lines(stage))
             part.errors += (each for each in (*stage.head.remarks, *stage.errors) if isinstance(each, BuildError))
-            part.has_variable_inputs = "$" in stage.written.syntax.head.base
             base = self._used(goal, plan, stage.parent or stage.number)
             part.uses += filter(None, [base])
             part.guessed = base.guessed if base else frozenset()
+            inherited = base.platform_use if base else PlatformUse()
+            part.platform_use = affected_platforms.of_stage(stage, of_globals, inherited)
             if stage.is_built:
                 refs = (ref for step in stage.steps for ref in step.sources if ref)
                 part.uses += filter(None, (self._used(goal, plan, ref) for ref in refs))
                 self._add_reads(part, stage, compiled, doubts)
-        asks_platform = not _PLATFORM_ARGS.isdisjoint(linked.arguments.asked_for)
-        for part in parts.values():
-            part.asks_platform = asks_platform
         for number, error in _errors_by_stage(compiled, linked):
             if number in parts:
                 parts[number].errors.append(error)
@@ -187,10 +180,7 @@ class Survey:
         if isinstance(ref, StageRef):
             return self._stages[goal].get(ref.number)
         base = plan.bases.get(ref)
-        result = self._results.get(base.goal) if base and base.goal else None
-        if result and result.uses:
-            result.guessed = result.uses[0].guessed
-        return result
+        return self._results.get(base.goal) if base and base.goal else None
 
     def _add_reads(self, part: Part, stage: LinkedStage, compiled: Compiled, doubts: Collection[Place | None]) -> None:
         plan, lowered = compiled.plan, compiled.lowered
@@ -205,17 +195,15 @@ class Survey:
             command = instruction.command
             if isinstance(command, Env | Arg):
                 for name, value in command.pairs:
-                    if value and "$" in value and (instruction.place in doubts or _mentions(value, part.guessed)):
+                    if value and "$" in value and (instruction.place in doubts or mentions(value, part.guessed)):
                         part.guessed |= {name}
-            elif "$" in (inputs := _inputs(command)):
-                part.has_variable_inputs = True
-                if instruction.place in doubts or _mentions(inputs, part.guessed):
-                    # A path that comes from a base image may be any.
-                    context = plan.contexts.get(stage.written.file.source)
-                    if context and context.client_folder and may_read_context(instruction):
-                        part.reads.append(self._reading(context.client_folder, None))
-                    named = (read.folder for read in lowered.interfaces[stage.number].reads)
-                    part.reads += (self._reading(folder, None) for folder in dict.fromkeys(named))
+            elif "$" in (words := paths_of(command)) and (instruction.place in doubts or mentions(words, part.guessed)):
+                # A path that comes from a base image may be any.
+                context = plan.contexts.get(stage.written.file.source)
+                if context and context.client_folder and may_read_context(instruction):
+                    part.reads.append(self._reading(context.client_folder, None))
+                named = (read.folder for read in lowered.interfaces[stage.number].reads)
+                part.reads += (self._reading(folder, None) for folder in dict.fromkeys(named))
 
     def _reading(self, folder: ClientFolder, path: str | None) -> Reading:
         root = self._version.folders[folder.local]
@@ -227,17 +215,6 @@ def _title(unit: Unit, stage: LinkedStage) -> str:
     if not unit.image:
         return targets.name_of(unit.catalogue, stage.written)
     return f"{unit.name}:{stage.written.name}" if stage.written.name else unit.name
-
-
-def _inputs(command: Command) -> str:
-    """The words that say what it reads."""
-    if isinstance(command, Transfer):
-        return " ".join((command.source, *command.paths))
-    return " ".join(mount.spec for mount in command.mounts) if isinstance(command, Run) else ""
-
-
-def _mentions(text: str, names: Collection[str]) -> bool:
-    return any(f"${name}" in text or f"${{{name}" in text for name in names)
 
 
 def _is_predefined(name: str) -> bool:
