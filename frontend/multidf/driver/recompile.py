@@ -7,7 +7,7 @@ from pathlib import Path
 
 from multidf import products
 from multidf.driver import job, steps
-from multidf.llb.definition import marshal
+from multidf.llb.definition import pieces
 from multidf.llb.ops import BuildOp, Output
 
 
@@ -29,9 +29,8 @@ def main() -> None:
         root = _compile(Path(steps.JOB).read_bytes())
         # The parsed files are no longer needed, and the definition takes as much again.
         gc.collect()
-        definition = marshal(root, lean=True)
-        del root
-        Path(steps.OUT, BuildOp.DEFINITION_FILE).write_bytes(definition.SerializeToString())
+        with Path(steps.OUT, BuildOp.DEFINITION_FILE).open("wb") as file:
+            file.writelines(pieces(root, lean=True))
     except Exception as error:
         from multidf.replies.failure import describe
 

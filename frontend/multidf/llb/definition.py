@@ -1,6 +1,6 @@
 """An op graph as the message that the daemon solves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from multidf import limits
 from multidf.diagnostics.errors import printable, shorten
@@ -8,7 +8,7 @@ from multidf.diagnostics.places import Place
 from multidf.diagnostics.redact import redact
 from multidf.llb import graph, sourcemap
 from multidf.llb.imported import ImportedOp
-from multidf.llb.ops import Op, Output, digest_of
+from multidf.llb.ops import Op, Output, digest_of, embed
 from multidf.pb import ops_pb2 as pb
 
 _NAME, _COMMAND = "llb.customname", "com.docker.dockerfile.v1.command"
@@ -17,14 +17,28 @@ _LEAN_NAME_LENGTH = 120
 
 def marshal(root: Output | None, *, lean: bool = False) -> pb.Definition:
     """Stock's definition; or, if lean, the same ops with short names and little source."""
+    encoded, definition = _ops_and_rest(root, lean)
+    getattr(definition, "def").extend(encoded)
+    return definition
+
+
+def pieces(root: Output | None, *, lean: bool) -> Iterator[bytes]:
+    """Together they are the serialised definition. A large one is so written without being copied."""
+    encoded, rest = _ops_and_rest(root, lean)
+    for data in encoded:
+        yield embed(pb.Definition.DEF_FIELD_NUMBER, data)
+    yield rest.SerializeToString()
+
+
+def _ops_and_rest(root: Output | None, lean: bool) -> tuple[list[bytes], pb.Definition]:
     definition = pb.Definition()
     if root is None:
-        return definition
+        return [], definition
     ops = list(graph.walk(root))
     if not graph.seal(ops, limits.DEFINITION_BYTES):
         raise limits.exceeded("the size of the compiled build", limits.DEFINITION_BYTES)
     places: dict[str, list[Place]] = {}
-    encoded = getattr(definition, "def")
+    encoded = []
     for op in ops:
         if op.digest not in places:
             encoded.append(op.data)
@@ -39,7 +53,7 @@ def marshal(root: Output | None, *, lean: bool = False) -> pb.Definition:
         caps |= {f"meta.{name}": True for name, wanted in used.items() if wanted}
     definition.metadata[digest_of(terminal)].caps.update(caps)
     sourcemap.write(definition.Source, places, lean=lean)
-    return definition
+    return encoded, definition
 
 
 def within(room: int, roots: Sequence[Output | None], *, lean: bool) -> list[bytes] | None:
@@ -48,7 +62,7 @@ def within(room: int, roots: Sequence[Output | None], *, lean: bool) -> list[byt
     for root in roots:
         if not graph.seal(graph.walk(root), room):
             return None
-        definitions.append(marshal(root, lean=lean).SerializeToString())
+        definitions.append(b"".join(pieces(root, lean=lean)))
         room -= len(definitions[-1])
     return definitions if room >= 0 else None
 

@@ -54,6 +54,8 @@ class ExecOp(Op):
                 mount.TmpfsOpt.CopyFrom(tmpfs)
         # Merging appends the secret and ssh mounts, which come last.
         op.exec.MergeFromString(self._process)
+        # An op is encoded once, and in a large build these bytes are a quarter of the memory.
+        del self._process
         return header(inputs.numbers, self._platform) + op.SerializeToString()
 
 
