@@ -47,6 +47,14 @@ def small(bench: Bench) -> Iterator[str]:
     yield _floor(bench, "small", stock, times=4)
 
 
+def startup(bench: Bench) -> Iterator[str]:
+    """Here the ratio is with the deferred imports of `driver/startup.py` over without them."""
+    defer = "from multidf.driver.startup import defer_unused_imports; defer_unused_imports();"
+    load = "import os, multidf.driver.main, multidf.driver.phases; os._exit(0)"
+    deferring, plain = (partial(bench.run, [f"{REPO}/.venv/bin/python", "-c", code]) for code in (defer + load, load))
+    yield f"Importing the frontend: {bench.timed(deferring, plain, times=4)}"
+
+
 def medium(bench: Bench) -> Iterator[str]:
     ours, stock = _pair(bench, "medium", workloads.crates(399, 2 * MB).files, f"--opt=target={TARGET}")
     yield f"Cached rebuild, 2 MB in 400 files: {bench.in_turn(ours, stock)}"
@@ -224,5 +232,5 @@ def growth(bench: Bench) -> Iterator[str]:
             yield f"  {title}: {before:.1f} to {after:.1f} ({after / before:.1f} times)"
 
 
-USUAL = {each.__name__: each for each in (small, medium, lint, sharing, images, clutter, axes)}
+USUAL = {each.__name__: each for each in (small, startup, medium, lint, sharing, images, clutter, axes)}
 SLOW = {each.__name__: each for each in (dense, wired, size, growth)}
