@@ -355,3 +355,23 @@ def test_assemble_says_the_same_in_one_file():
 def test_assemble_refuses_what_one_file_cannot_say(files, place):
     with pytest.raises(BuildError, match=f"^{place}: this cannot be expressed in one Dockerfile"):
         compiled(files).assembled()
+
+
+def test_a_bad_include_in_an_images_file_fails_that_image_alone():
+    files = tree(BASE, "bad bad", "web web", bad="# include=none ; FROM scratch")
+    assert list(map(str, compiled(files, "").view("check").errors)) == [
+        'bad/Dockerfile:1: no Dockerfile matches "none"'
+    ]
+
+
+def test_settings_that_an_images_files_cannot_have_draw_warnings():
+    files = tree("web web", web="# include=part ; FROM scratch") | {"web/Dockerfile.rego": ""}
+    policy, include = compiled(files | {"web/part": "# include=more ; FROM scratch"}).warnings
+    assert "web/Dockerfile.rego is not applied" in policy and include.startswith("web/part:1: `# include=` has no")
+
+
+def test_in_a_remote_context_an_image_gets_its_folder_and_no_rules():
+    files = tree("web web", web="FROM scratch ; COPY a /") | {"web/.dockerignore": "a"}
+    result = compiled(files, opts={"context": "https://example.test/r.git"})
+    assert [each["identifier"] for each in result.sources()] == ["git://example.test/r.git"]
+    assert '"/web' in json.dumps(result.ops())

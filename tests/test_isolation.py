@@ -104,6 +104,7 @@ def test_an_ignore_file_beside_the_file_that_is_not_in_use():
     for cure in (
         {".dockerignore": "a"},
         {"web/.dockerignore": "# nothing"},
+        {"web/.dockerignore": "["},
         {"web/Dockerfile.dockerignore": "b"},
         {"web/Dockerfile": "FROM alpine AS t ; RUN --mount=type=cache,target=/c x"},
     ):
@@ -114,3 +115,8 @@ def test_bad_ignore_rules_fail_only_a_stage_that_reads_the_context():
     files = {"A": A, "A.dockerignore": "[", "B": "FROM scratch AS b ; COPY a b", "B.dockerignore": "["}
     assert Compiled(files, "a").commands() == ["a"]
     assert "B.dockerignore" in error(files, "b")
+
+
+def test_bad_ignore_rules_of_one_reached_file_leave_anothers_in_force():
+    files = {"A": "FROM b AS t", "A.dockerignore": "[", "B": "FROM scratch AS b ; COPY . /", "B.dockerignore": "x"}
+    assert Compiled(files, "t").transfers() == [([], ["x"])]

@@ -1,3 +1,4 @@
+import base64
 import itertools
 import json
 
@@ -408,3 +409,69 @@ def test_the_epoch_may_be_the_time_of_a_stages_source(body, args, identifier):
 def test_a_stage_that_cannot_give_the_epoch(stage, words):
     message = error({"1": stage, "2": "FROM scratch AS t"}, "t", SOURCE_DATE_EPOCH="stamp")
     assert message.startswith("1:1: ") and words in message
+
+
+@pytest.mark.parametrize(
+    ("name", "user"),
+    [("SOURCE_DATE_EPOCH", "FROM scratch AS t"), ("P", "FROM --platform=$P alpine AS t ; FROM scratch")],
+)
+def test_a_setting_or_a_platform_may_have_no_one_value(name, user):
+    message = error({"1": f"ARG {name}=1", "2": f"ARG {name}=2", "u": user}, "t")
+    assert message.partition(": ")[2].startswith(f"the files disagree on the default of ARG {name}")
+
+
+def test_unreached_twins_may_have_undecided_args_and_bad_rules():
+    twin = "FROM scratch AS x ; ARG V ; COPY a b"
+    files = {"1": "ARG V=1", "2": "ARG V=2", "a": twin, "b": twin, "t": "FROM scratch AS t"}
+    files |= {"a.dockerignore": "[", "b.dockerignore": "["}
+    assert Compiled(files, "t").images() == []
+    assert "different ignore rules" in error(files | {"b.dockerignore": "x["}, "t")
+
+
+def test_names_and_platforms_that_stock_refuses():
+    assert error({"f": "FROM scratch AS a."}).startswith("f:1: invalid context name a.")
+    assert error({"f": "FROM --platform=${P:?} alpine"}).startswith("f:1: failed to process arguments for platform")
+
+
+def test_an_image_without_layers_gives_its_config_and_is_not_pulled():
+    def images(need):
+        config = {"os": "linux", "architecture": "amd64", "config": {"Env": ["A=1"]}}
+        return shell_image(need)._replace(config=json.dumps(config).encode())
+
+    compiled = Compiled({"f": "FROM alpine ; COPY a b"}, images=images)
+    assert (compiled.images(), compiled.env["A"]) == ([], "1")
+
+
+def test_an_input_of_the_client_is_a_context_with_its_config():
+    inputs = {"made": marshal(Compiled({"f": "FROM alpine ; RUN made"}).build.root).SerializeToString()}
+    config = base64.b64encode(json.dumps({**json.loads(SHELL), "config": {"Env": ["A=1"]}}).encode()).decode()
+    files, opts = {"f": "FROM x ; COPY --from=x a b"}, {"context:x": "input:made"}
+    assert Compiled(files, opts=opts, inputs=inputs).commands() == ["made"]
+    described = opts | {"input-metadata:made": json.dumps({"containerimage.config": config})}
+    assert Compiled(files, opts=described, inputs=inputs).env["A"] == "1"
+    for wrong in ("{", "[1]", '{"containerimage.config": 1}'):
+        assert "failed to parse input metadata" in error(
+            files, opts=opts | {"input-metadata:made": wrong}, inputs=inputs
+        )
+
+
+@pytest.mark.parametrize(("declared", "used"), [({"architecture": "s390x"}, "s390x"), ({"architecture": ""}, "amd64")])
+def test_a_context_image_gives_its_platform_only_if_that_is_whole(declared, used):
+    def images(need):
+        return shell_image(need)._replace(config=json.dumps(json.loads(SHELL) | declared).encode())
+
+    opts = {"context:x": "docker-image://alpine", "platform": "linux/amd64"}
+    ops = (each["op"] for each in Compiled({"f": "FROM alpine AS x ; FROM x ; RUN a"}, opts=opts, images=images).ops())
+    assert [op["platform"]["Architecture"] for op in ops if "exec" in op] == [used]
+
+
+def test_long_lists_in_errors_are_cut():
+    ring = {str(n): f"FROM s{(n + 1) % 203} AS s{n}" for n in range(203)}
+    (cycle,) = Compiled(ring, "s0").remarks.errors()
+    assert (cycle.message.endswith("\n  and 3 more"), len(cycle.places)) == (True, 10)
+    differing = {f"f{n:02}": f"FROM alpine:{n} AS x" for n in range(12)}
+    assert "f08:1 and f09:1. First difference" in error(differing, "x")
+    mistyped = {"f": " ; ".join(["FROM alpin"] * 12)}
+    assert ["did you mean" in str(each) for each in Compiled(mistyped).view("check").errors].count(True) == 10
+    rings = {f"{a}{n}": f"FROM {b}{n} AS {a}{n}" for n in range(22) for a, b in ("ab", "ba")}
+    assert len(Compiled(rings | {"t": "FROM scratch AS t"}, "t").view("check").errors) == 20

@@ -1,14 +1,16 @@
 """Which files a build takes, from memory and from disk."""
 
+import errno
 import os
 
 import pytest
 
+from multidf import limits
 from multidf.diagnostics.errors import BuildError
-from multidf.program import selection
+from multidf.program import links, pruning, selection
 from multidf.program.disk import DiskSource
 from multidf.program.load import Loader
-from multidf.program.source import CONTEXT, DOCKERFILES, ENTRY, Unreadable
+from multidf.program.source import CONTEXT, DOCKERFILES, ENTRY, Entry, Kind, Unreadable
 from multidf.request import ignore
 from tests.support.literal import Compiled, Link, MemorySource, error
 
@@ -79,6 +81,8 @@ def test_the_clients_filter_keeps_the_chosen_files_and_their_companions(patterns
         ("**/Dockerfile !pgdata", "a a/b a/pgdata", "pgdata node_modules a/node_modules"),
         ("** !pgdata/**", "a", "pgdata/base"),
         ("a !a/big a/small", "a a/small", "a/big"),
+        ("**/Dockerfile x/y/z", "x x/y", "node_modules x/node_modules x/y/node_modules a/b/c/node_modules"),
+        ("**/Dockerfile */a.df", "node_modules", "a/node_modules"),
         ("!pgdata", "a a/b", "pgdata/base .git node_modules a/node_modules"),
     ],
 )
@@ -92,7 +96,15 @@ def test_folders_that_cannot_match_are_not_entered(patterns, entered, skipped):
 
 
 def test_the_default_choice():
-    taken = ["Containerfile", "Dockerfile", "Dockerfile.dev", "a.Dockerfile", "a/b/dockerfile", "x.containerfile"]
+    taken = [
+        "Containerfile",
+        "Dockerfile",
+        "Dockerfile.dev",
+        "a.Dockerfile",
+        "a/b/dockerfile",
+        "web/Dockerfile",
+        "x.containerfile",
+    ]
     left = "Dockerfile.md Dockerfile.bak Dockerfile.dev~ ._a.Dockerfile Dockerfile.dev:Zone.Identifier Dockerfile.swo"
     left += " .git/Dockerfile node_modules/p/Dockerfile a.Dockerfile.b Dockerfiles old/Dockerfile Dockerfile.old"
     files = tree(*taken, *left.split()) | {".#a.Dockerfile": Link("me@host.1"), "Dockerfile.dockerignore": ""}
@@ -203,3 +215,50 @@ def test_a_folder_on_disk(tmp_path):
     assert DiskSource("").shown("a") == "a"
     with pytest.raises(BuildError, match="none: No such file"):
         DiskSource(f"{tmp_path}/none").search(selection.of_option([]))
+
+
+def test_what_the_user_cannot_read_on_disk(tmp_path, monkeypatch):
+    def denying(function, ending):
+        """Root can read anything, so the refusal is imitated."""
+
+        def call(path):
+            if str(path).endswith(ending):
+                raise PermissionError(errno.EACCES, "Permission denied")
+            return function(path)
+
+        return call
+
+    (tmp_path / "locked").mkdir()
+    monkeypatch.setattr(os, "scandir", denying(os.scandir, "/locked"))
+    monkeypatch.setattr(os, "lstat", denying(os.lstat, "/locked/a"))
+    source = DiskSource(str(tmp_path))
+    with pytest.raises(Unreadable, match=r"^locked$"):
+        source.search(selection.of_option([]))
+    with pytest.raises(BuildError, match="locked/a: Permission denied"):
+        source.look_up(["locked/a"])
+    with pytest.raises(BuildError, match="gone: No such file"):
+        list(source.read([Entry("gone", Kind.FILE)]))
+
+
+@pytest.mark.parametrize(
+    ("patterns", "excluded"),
+    [
+        ("svc-*", "[^s]* s[^v]* sv[^c]*"),
+        ("*.json", "*[^n] *[^o]n *[^s]on"),
+        ("a* *z", "[^a]*[^z]"),
+        ("ab* ac*", "[^a]* a[^bc]*"),
+        (" ".join(f"{each}x*" for each in "abcdefghi"), "[^abcdefghi]*"),
+        (" ".join(f"a{each}*" for each in "abcdefgh"), "[^a]* a[^abcdefgh]*"),
+        ("-*-", ""),
+    ],
+)
+def test_a_wildcard_is_turned_into_few_opposites(patterns, excluded):
+    assert [each for each in pruning.unmatched(patterns.split()) if "node_modules" not in each] == excluded.split()
+
+
+def test_only_so_many_links_are_followed():
+    def chain(length):
+        return {str(n): Link(str(n + 1)) for n in range(length)} | tree(str(length))
+
+    assert links.resolve(MemorySource(chain(limits.LINKS_IN_A_PATH)), ["0"])["0"].entry
+    assert not links.resolve(MemorySource(chain(limits.LINKS_IN_A_PATH + 1)), ["0"])["0"].entry

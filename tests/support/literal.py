@@ -85,7 +85,7 @@ def with_triggers(*triggers, only="alpine"):
 class Compiled:
     """`files` are one folder. It is the build context, and the `dockerfiles` source unless an `entry` is named."""
 
-    def __init__(self, files, target="", *, entry=None, opts=None, images=shell_image, caps=None, **args):
+    def __init__(self, files, target="", *, entry=None, opts=None, images=shell_image, caps=None, inputs=None, **args):
         opts = {"target": target, **(opts or {}), **{f"build-arg:{name}": value for name, value in args.items()}}
         self.options, self.source, self._images = Options(opts, "session", AMD64), MemorySource(files), images
         self._loader = loader = Loader(dict.fromkeys((ENTRY, CONTEXT, DOCKERFILES), self.source))
@@ -96,7 +96,7 @@ class Compiled:
             program = loader.program(
                 None, *loader.choose(DOCKERFILES, selection.of_option(self.options.files or ["**"]))
             )
-        self.compiler = Compiler(program, self.options, Knowledge(Daemon(caps=caps), self._supply))
+        self.compiler = Compiler(program, self.options, Knowledge(Daemon(inputs or {}, caps), self._supply))
 
     def _supply(self, needs):
         self.asked.append(list(needs))
