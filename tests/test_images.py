@@ -375,3 +375,9 @@ def test_in_a_remote_context_an_image_gets_its_folder_and_no_rules():
     result = compiled(files, opts={"context": "https://example.test/r.git"})
     assert [each["identifier"] for each in result.sources()] == ["git://example.test/r.git"]
     assert '"/web' in json.dumps(result.ops())
+
+
+def test_where_nobody_names_a_platform_a_used_image_has_none_either():
+    files = tree(BASE, "web web", base="FROM ubuntu AS replaced")
+    result = compiled(files, opts={"context:replaced": "docker-image://busybox"})
+    assert result.build and [need.platform for need in result.needs(ImageNeed)] == [None]
