@@ -475,3 +475,16 @@ def test_long_lists_in_errors_are_cut():
     assert ["did you mean" in str(each) for each in Compiled(mistyped).view("check").errors].count(True) == 10
     rings = {f"{a}{n}": f"FROM {b}{n} AS {a}{n}" for n in range(22) for a, b in ("ab", "ba")}
     assert len(Compiled(rings | {"t": "FROM scratch AS t"}, "t").view("check").errors) == 20
+
+
+@pytest.mark.parametrize(
+    ("text", "platform", "image"),
+    [
+        ("FROM alpine", "linux/arm64", "ubuntu"),
+        ("FROM alpine", "linux/amd64", "alpine"),
+        ("FROM --platform=linux/arm64 alpine", "linux/amd64", "ubuntu"),
+    ],
+)
+def test_a_named_context_may_be_for_one_platform(text, platform, image):
+    opts = {"context:alpine::linux/arm64": "docker-image://ubuntu", "platform": platform}
+    assert Compiled({"f": text}, opts=opts).images() == [image]
