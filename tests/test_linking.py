@@ -488,3 +488,22 @@ def test_long_lists_in_errors_are_cut():
 def test_a_named_context_may_be_for_one_platform(text, platform, image):
     opts = {"context:alpine::linux/arm64": "docker-image://ubuntu", "platform": platform}
     assert Compiled({"f": text}, opts=opts).images() == [image]
+
+
+@pytest.mark.parametrize(
+    ("platform", "prefixes"), [("linux/arm64", [""]), ("linux/amd64,linux/arm64", ["linux/amd64 ", "linux/arm64 "])]
+)
+def test_a_lookup_names_its_platform_only_if_there_are_several(platform, prefixes):
+    compiled = Compiled({"f": "FROM alpine"}, opts={"platform": platform})
+    assert compiled.builds
+    assert [need.log_name.partition("internal]")[0] for need in compiled.needs(ImageNeed)] == [
+        f"[{each}" for each in prefixes
+    ]
+
+
+def test_a_stage_may_be_replaced_by_an_image_that_names_no_platform():
+    def images(need):
+        return shell_image(need)._replace(config=b'{"config": {"Env": ["A=1"]}}')
+
+    compiled = Compiled({"f": "FROM missing AS x ; FROM x"}, opts={"context:x": "docker-image://alpine"}, images=images)
+    assert compiled.env["A"] == "1"
