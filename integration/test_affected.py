@@ -27,7 +27,7 @@ def _results(client, folder):
     opts = {"filename": edits.ENTRY, "target": "all", "context:extra": "local:extra"}
     built = client.buildctl(opts=opts, dockerfile=folder, context=folder, extra=["--local", f"extra={folder}/extra"])
     if not built.ok:
-        built.failed("not found")
+        built.failed("failed to solve")
         return None
     return {
         name: {path.relative_to(built.out): _content(path) for path in (built.out / name).rglob("*")}
