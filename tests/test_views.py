@@ -77,3 +77,8 @@ def test_assemble_names_the_ignore_file_that_it_needs_and_refuses_two():
     assert "# It needs a copy of 1.dockerignore beside it" in Compiled(files, "a").assembled()
     with pytest.raises(BuildError, match="1:2 and 2:2 read different contexts"):
         Compiled(files, "t").assembled()
+
+
+def test_a_context_image_that_cannot_be_looked_up_is_noted_as_unknown():
+    (note,) = Compiled({"f": "FROM x"}, opts={"context:x": "docker-image://missing"}).view("graph").notes
+    assert note.startswith("base images were not looked up (x)")
