@@ -42,7 +42,7 @@ def policy(client, action, **more):
 @pytest.mark.parametrize("shape", ["crates", "dense"])
 def test_stocks_digest_and_cache(client, shape, stock_first):
     seed = unique()
-    workload = workloads.crates(12, 60_000, 4, seed) if shape == "crates" else workloads.dense(70_000, seed)
+    workload = workloads.crates(12, 60_000, 10, seed) if shape == "crates" else workloads.dense(70_000, seed)
     builds = {
         "stock": lambda: client.buildctl(
             STOCK, output="image", context={}, dockerfile={"Dockerfile": workload.joined()}

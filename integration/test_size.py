@@ -34,7 +34,7 @@ def test_one_large_file_that_stock_cannot_build(client):
     assert built.read("result") == workload.result
     again = client.build(folder).succeeded()
     assert again.ran() == [] and again.steps["[internal] compile nested build"]
-    client.buildctl(STOCK, context={}, dockerfile=folder).failed("larger than max")
+    client.buildctl(STOCK, context={}, dockerfile=folder).failed("exceeds maximum allowed size")
 
 
 def test_a_chain_of_ten_thousand_files(client):

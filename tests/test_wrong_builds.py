@@ -1,12 +1,14 @@
 """Inputs that once built the wrong thing without a word, or showed the wrong thing."""
 
+import json
+
 import pytest
 
 from multidf.diagnostics import excerpts
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Source
 from multidf.llb.definition import marshal
-from tests.support.literal import Compiled, Link, error
+from tests.support.literal import Compiled, Link, error, shell_image
 
 LOCAL = {"MULTIDF_DUPLICATES": "local"}
 
@@ -120,3 +122,23 @@ def test_the_first_of_two_twins_does_not_decide_the_source_of_the_epoch():
     files["t"] = "FROM scratch AS t"
     assert "different sources at a:2 and b:2" in error(files, "t", SOURCE_DATE_EPOCH="stamp")
     assert Compiled(files, "t", SOURCE_DATE_EPOCH="stamp", G="given").build
+
+
+def test_a_file_of_the_context_is_not_taken_for_an_equal_one_in_another_folder():
+    text = "FROM alpine"
+    files = {"E": "# include=a/Dockerfile ; # include=context:b/Dockerfile", "a/Dockerfile": text, "b/Dockerfile": text}
+    program = Compiled(files, entry="E").compiler.program
+    assert [file.source.path for file in program.files] == ["E", "a/Dockerfile", "b/Dockerfile"]
+
+
+@pytest.mark.parametrize("wishes", [("true", "false"), ("false", "true")])
+def test_twins_are_scanned_if_either_file_asks(wishes):
+    def images(need):
+        fact = shell_image(need)
+        return fact._replace(config=json.dumps({**json.loads(fact.config), "config": {"Cmd": ["scan"]}}).encode())
+
+    twins = (f"ARG BUILDKIT_SBOM_SCAN_STAGE={wish} ; FROM alpine AS x ; RUN x" for wish in wishes)
+    files = dict(zip("ab", twins, strict=True))
+    files["c"] = "ARG BUILDKIT_SBOM_SCAN_STAGE=false ; FROM scratch AS c ; COPY --from=x / /"
+    build = Compiled(files, "c", opts={"attest:sbom": "generator=busybox"}, images=images).build
+    assert b"/run/src/extras/sbom-x" in marshal(build.sbom).SerializeToString()

@@ -103,7 +103,7 @@ class LocalSource(TreeSource):
         return self._start(wanted_paths, self._titles[0], "", [""])
 
     def start_following(self, paths: Sequence[str], title: str) -> int:
-        """Asks for paths as stock does. If stock has just done so, to forward the build, the daemon has them already."""
+        """Asks for paths as stock does. If it has just done so, to forward the build, the daemon has them already."""
         snapshot = self._start(Filter(follow=tuple(paths)), title, "", _folders_of(paths))
         self._followed[snapshot] = set(paths)
         return snapshot

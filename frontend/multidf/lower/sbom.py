@@ -29,7 +29,14 @@ class Scan(NamedTuple):
 def scan(space: Workspace, finished: Mapping[int, Snapshot]) -> Scan:
     plan = space.plan
     target = next(stage for stage in plan.stages if stage.number == plan.roots[0])
-    scanned = [stage for stage in plan.stages if _wants(space, stage, finished[stage.number], SCAN_STAGE)]
+    # Twins are built once, and that stage is scanned if the file of any of them asks.
+    asking = {
+        kept
+        for stage in (*plan.stages, *plan.spare)
+        if (kept := plan.folded.get(stage.number, stage.number)) in finished
+        and _wants(space, stage, finished[kept], SCAN_STAGE)
+    }
+    scanned = [stage for stage in plan.stages if stage.number in asking]
     extras = {}
     if _wants(space, target, finished[target.number], SCAN_CONTEXT):
         extras["context"] = space.context(target.written.file.source).root

@@ -166,10 +166,16 @@ def _new_among(files: Sequence[File], known: Sequence[File], prefix: str) -> Ite
     def identity(file: File) -> tuple[str, bytes, bytes | None]:
         return paths.base(file.source.path), file.source.data, file.ignore_file
 
-    identities = set(map(identity, known))
+    def is_same(path: str, other: str) -> bool:
+        # Seen from the entry file's folder and from the context, one file's paths end alike.
+        return prefix != _FROM_CONTEXT or f"/{path}".endswith(f"/{other}") or f"/{other}".endswith(f"/{path}")
+
+    alike: dict[tuple[str, bytes, bytes | None], list[str]] = {}
+    for file in known:
+        alike.setdefault(identity(file), []).append(file.location.path)
     taken = {file.source.path for file in known}
     for file in files:
-        if identities and identity(file) in identities:
+        if alike and any(is_same(file.location.path, other) for other in alike.get(identity(file), ())):
             continue
         if file.source.path in taken:
             file = file._replace(parsed=parse(prefix + file.source.path, file.source.data))
