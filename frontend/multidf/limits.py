@@ -18,6 +18,8 @@ WILDCARD_LENGTH = 16 * KIB
 LINKS_IN_A_PATH = 40
 ONBUILD_DEPTH = 32
 DEFINITION_BYTES = 1024 * MIB
+# Each RUN holds its own copy of the environment.
+REPEATED_BYTES = 512 * MIB
 PART_COUNT = 256
 
 # BuildKit's cap on one gRPC message.
@@ -67,4 +69,4 @@ class Budget:
     def __init__(self) -> None:
         self.growth = Allowance("the growth of all expanded values", TOTAL_GROWTH)
         self.matching = Allowance("the text searched by the patterns of variable modifiers", PATTERN_WORK)
-        self.repeated = Allowance("the size of the compiled build", DEFINITION_BYTES)
+        self.repeated = Allowance("the size of the environments of all RUN steps", REPEATED_BYTES)

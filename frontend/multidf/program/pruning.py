@@ -5,6 +5,7 @@ exceptions, and a wildcard is approximated by its opposite: whatever starts or e
 a needless folder through, which costs time. It never keeps a wanted file out.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from multidf.request import globs
@@ -30,7 +31,15 @@ def outside(folders: Iterable[str]) -> list[str]:
 
 def unmatched(patterns: Iterable[str]) -> list[str]:
     """Excludes what the patterns cannot match, and the installed packages that they would pass over."""
+    patterns = list(patterns)
+    if any(map(_has_enclosed_slash, patterns)):
+        return []
     return _excludes(patterns, _packages_below)
+
+
+def _has_enclosed_slash(pattern: str) -> bool:
+    """A slash in brackets, or an escaped one. Such a pattern cannot be taken apart by folder."""
+    return any("/" in token for token in re.findall(r"(?s)\[(?:\\.|[^\\\]])*+\]|\\.", pattern))
 
 
 def _excludes(patterns: Iterable[str], within_match: Callable[[str, set[_Parts]], list[str]]) -> list[str]:
