@@ -34,6 +34,12 @@ def _fingerprint(paths: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
+def _share(source: str, destination: str) -> None:
+    """A blob never changes, so it is linked. The registry rewrites a tag in place, which would move it in both."""
+    copy = os.link if Path(source).name == "data" else shutil.copy
+    copy(source, destination)
+
+
 def wheels() -> Path:
     """The locked run-time wheels for both architectures, for the root Dockerfile's `wheels` context."""
     lock = REPO / "requirements.lock"
@@ -101,7 +107,7 @@ class Rig:
         self.remove()
         with locked("test-images"):
             ignore = shutil.ignore_patterns("_uploads")
-            shutil.copytree(other.folder / "registry", self.folder / "registry", copy_function=os.link, ignore=ignore)
+            shutil.copytree(other.folder / "registry", self.folder / "registry", copy_function=_share, ignore=ignore)
         for stamp in other.folder.glob("*.stamp"):
             shutil.copy(stamp, self.folder)
 
