@@ -30,13 +30,19 @@ class Workspace:
         # The stages that named contexts replace. They can be used before their place in the file.
         self.replaced: set[int] = set()
         self._contexts: dict[ClientFolder, Reading] = {}
+        self._context_of_file: dict[Source, Files] = {}
         self._named: list[Reading] = []
         self._matchers: dict[Source, Patterns] = {}
         self._matchers_by_rules: dict[tuple[str, ...], Patterns] = {}
 
     def context(self, file: Source) -> Files:
         """The build context as this file's stages see it. All that see it alike share one op."""
-        base = self.plan.contexts.get(file, Base())
+        # Comparing folders goes through all their ignore rules, which is too much for every COPY.
+        if file not in self._context_of_file:
+            self._context_of_file[file] = self._shared_context(self.plan.contexts.get(file, Base()))
+        return self._context_of_file[file]
+
+    def _shared_context(self, base: Base) -> Files:
         if not base.client_folder:
             return Files(base.root)
         if base.client_folder not in self._contexts:
