@@ -3,27 +3,27 @@
 import os
 from bisect import bisect_right
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from functools import partial
 from typing import NamedTuple
 
 from multidf import remarks
 from multidf.compile import Compiled, Compiler, Purpose
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
-from multidf.link import linker, targets
+from multidf.link import targets
 from multidf.link.linker import EPOCH, Linked
 from multidf.link.stages import LinkedStage, Ref, StageRef, may_read_context
 from multidf.link.units import Unit
 from multidf.oci.platform import Platform
-from multidf.plan import duplicates
 from multidf.plan.facts import Goal
 from multidf.plan.meaning import Line, Meaning
 from multidf.plan.planner import Plan
 from multidf.request.contexts import ClientFolder
 from multidf.syntax.instructions import Arg, Env, Instruction
 from multidf.views import affected_platforms
-from multidf.views.affected_platforms import PLATFORM_ARGS, PlatformUse, mentions, paths_of
+from multidf.views.affected_platforms import PlatformUse, mentions, paths_of
 from multidf.views.affected_reads import Reading
+from multidf.views.targets import agreeing_names
+from multidf.views.variants import PLATFORM_ARGS
 
 # Global ARGs that the target's own file decides for the whole build.
 _SETTINGS = (EPOCH, "BUILDKIT_DISABLE_ONBUILD")
@@ -60,12 +60,7 @@ def target_names(compiler: Compiler, platform: Platform | None) -> dict[str, int
     names: dict[str, int | None] = {
         f"{line.name}:" if key in catalogue.by_name else line.name: None for key, line in catalogue.images.items()
     }
-    agreeing: set[str] = set()
-    if catalogue.shared_names:
-        unit = Unit(catalogue, compiler.options, compiler.images(platform))
-        linked = linker.link(unit, linker.Aim(platform, None, ""))
-        twins = compiler.knowledge.settle(partial(duplicates.compare, linked))
-        agreeing = set(twins.variants) - set(twins.differing())
+    agreeing = agreeing_names(compiler, platform)
     for stage in catalogue.stages:
         is_offer = stage.name in agreeing and catalogue.by_name[stage.name][stage.file.source][-1] is stage
         names.setdefault(stage.name if is_offer else targets.name_of(catalogue, stage), stage.number)

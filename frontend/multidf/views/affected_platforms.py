@@ -9,10 +9,7 @@ from typing import NamedTuple
 from multidf.link.linker import Linked
 from multidf.link.stages import LinkedStage
 from multidf.syntax.instructions import Arg, Command, Env, Run, Transfer
-
-PLATFORM_ARGS = frozenset(
-    side + part for side in ("BUILD", "TARGET") for part in ("PLATFORM", "OS", "OSVERSION", "ARCH", "VARIANT")
-)
+from multidf.views.variants import PLATFORM_ARGS
 
 
 class PlatformUse(NamedTuple):

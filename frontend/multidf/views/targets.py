@@ -50,7 +50,7 @@ def _images(compiler: Compiler, platform: Platform | None) -> Iterator[_Target]:
 def _stages(compiler: Compiler, platform: Platform | None) -> Iterator[_Target]:
     catalogue = compiler.catalogue
     default = targets.default(catalogue)
-    agreeing = _agreeing_names(compiler, platform)
+    agreeing = agreeing_names(compiler, platform)
     listed = set()
     for stage in catalogue.stages:
         head, opening, _ = stage.syntax
@@ -67,7 +67,7 @@ def _stages(compiler: Compiler, platform: Platform | None) -> Iterator[_Target]:
         yield _Target(name, is_default, opening.description(head.name), opening.place, head.base, head.platform)
 
 
-def _agreeing_names(compiler: Compiler, platform: Platform | None) -> set[str]:
+def agreeing_names(compiler: Compiler, platform: Platform | None) -> set[str]:
     """Of the names that several files offer, those whose stages mean the same, and so can be targets."""
     if not compiler.catalogue.shared_names:
         return set()

@@ -10,9 +10,9 @@ from multidf.request.options import Options
 
 _COMMON = "linux/amd64 linux/arm64 linux/arm/v7 linux/386 linux/ppc64le linux/s390x linux/riscv64 windows/amd64"
 _BUILDERS = "linux/amd64 linux/arm64"
-_PLATFORM_ARGS = [
+PLATFORM_ARGS = frozenset(
     side + part for side in ("BUILD", "TARGET") for part in ("PLATFORM", "OS", "OSVERSION", "ARCH", "VARIANT")
-]
+)
 GoalsFor = Callable[[Compiler, Platform | None], Sequence[Goal]]
 
 
@@ -40,7 +40,7 @@ def surveys(compiler: Compiler, goals_for: GoalsFor) -> Iterator[tuple[Compiler,
     asked_for = set(compiler.images(requested).asked_for).union(
         *(plan.linked.arguments.asked_for for plan in first.plans())
     )
-    if asked_for.isdisjoint(_PLATFORM_ARGS):
+    if asked_for.isdisjoint(PLATFORM_ARGS):
         return
     for builder, target in platform_pairs(compiler.options):
         if (builder, target) != (compiler.options.build_platform, requested):
