@@ -30,7 +30,7 @@ def respond(bridge: Bridge, options: Options, origins: Origins, pong: wire.PongR
     knowledge = Knowledge(Daemon(origins.inputs, llb_caps, origins.context_is_archive), fetcher.fetch)
     program = Loading(bridge, options, origins, sources).program(loader, knowledge)
     compiler = Compiler(program, options, knowledge)
-    warner = Warner(bridge, (tree for each in sources.values() for tree in each.trees), is_one_file=program.is_one_file)
+    warner = Warner(bridge, is_one_file=program.is_one_file)
     if options.request is not None:
         from multidf.driver.subrequests import answer
 

@@ -63,11 +63,6 @@ class Tree:
             self.prefetch(*self._early_reads)
 
     @property
-    def is_shown(self) -> bool:
-        """Whether the progress display has a step for it: it is not hidden, and something has been asked of it."""
-        return self.root.op.label.group is None and bool(self._solved)
-
-    @property
     def _ref(self) -> str:
         self._solved = self._solved or self._solving.result().ref
         return self._solved
