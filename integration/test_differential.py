@@ -62,6 +62,15 @@ def test_the_lowered_budget_does_trim(rig):
     assert b"nested build" not in trimmed
 
 
+def test_megabytes_of_ops_are_trimmed_though_they_would_fit(client):
+    steps = "".join(f"RUN : {number} {'y' * 100_000}\n" for number in range(28))
+    built = client.build({"Dockerfile": f"FROM busybox\nRUN false\n{steps}"}).failed("Dockerfile:2")
+    names = [step["name"] for step in built.listed("vertexes")]
+    assert sum("RUN : 27 yyy" in name for name in names) >= 1
+    assert max(map(len, names)) < 200
+    assert not any("nested" in name for name in names)
+
+
 LABS = {
     "devices": "FROM busybox ; RUN --device=vendor.com/gpu=all --device=name=a/b=c,required true",
     "unset": "FROM test/rich ; ARG X=1 N=DIR ; ENV --unset A X $N ; LABEL --unset z none ; VOLUME --unset /data/ ; RUN env",

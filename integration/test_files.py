@@ -171,3 +171,20 @@ def test_a_line_longer_than_stock_takes(client):
     client.buildctl(STOCK, context={}, dockerfile={"Dockerfile": text}).failed("greater than max allowed size")
     assembled = client.ask("assemble", dockerfiles={"Dockerfile": text}).succeeded().stdout
     assert client.buildctl(STOCK, context={}, dockerfile={"Dockerfile": assembled}).read("n") == "70001\n"
+
+
+def test_hundreds_of_files_are_read_in_one_piece(client):
+    links = {f"{n % 7}/é {n}.Dockerfile": f"FROM s{n - 1} AS s{n}\nENV V=${{V}}{n % 10}\n" for n in range(1, 450)}
+    ends = {"empty.Dockerfile": "", "z.Dockerfile": "FROM s449 AS last\nCOPY <<E /v\n$V\nE\nCOPY . /\n"}
+    ends |= {"z.Dockerfile.dockerignore": "hidden\n", "first.txt": "FROM scratch AS s0\nENV V=a\n"}
+    folder = client.tree(links | ends)
+    (folder / "first.Dockerfile").symlink_to("first.txt")
+    for letter in "ab":
+        # The edit keeps the size and the time, so only the content tells the cached pack from the new one.
+        write(folder, {"first.txt": f"FROM scratch AS s0\nENV V={letter}\n"})
+        os.utime(folder / "first.txt", (0, 0))
+        built = client.build(folder, "last", context={"hidden": "", "shown": ""})
+        assert built.files() == ["shown", "v"]
+        assert built.read("v") == letter + "".join(str(n % 10) for n in range(1, 450)) + "\n"
+        assert "[internal] pack Dockerfiles" in built.steps
+        assert not any(step.get("error") for step in built.listed("vertexes") if "pack" in step["name"])

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from multidf.driver import nesting
+from multidf.driver import steps
 from multidf.gateway import preface
 from multidf.llb import graph, imported
 from multidf.request.options import Options
@@ -29,5 +29,5 @@ def test_the_preface_is_sent_before_the_slow_imports():
 
 
 def test_without_its_definition_the_own_image_is_found_by_name():
-    root = imported.load(nesting.own_image(Options({"source": "myorg/multi-df"})))
+    root = imported.load(steps.own_image(Options({"source": "myorg/multi-df"})))
     assert graph.source_of(root.op).identifier == "docker-image://docker.io/myorg/multi-df:latest"

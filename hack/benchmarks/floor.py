@@ -12,14 +12,14 @@ from rig.rig import IMAGE
 
 _COMPILE = """
 import os, sys
-from multidf import products
+from multidf import limits, products
 from multidf.cli.inputs import Inputs
-from multidf.llb.definition import marshal
+from multidf.driver.routes import fitted
 from multidf.request.options import Options
 os.chdir(sys.argv[1])
 builds, remarks = products.build(Inputs(".").compiler(["Dockerfile"], Options({})), [None])
 remarks.raise_first_error()
-open(sys.argv[2], "wb").write(marshal(builds[0].root).SerializeToString())
+open(sys.argv[2], "wb").write(fitted([builds[0].root], 0, limits.MESSAGE_BYTES)[0])
 """
 _FRONTEND = """
 from multidf.driver.startup import defer_unused_imports

@@ -206,6 +206,7 @@ def size(bench: Bench) -> Iterator[str]:
     shown = [each for each in ("it broke", f"{name}:3", "exit code: 7") if each in log]
     yield f"A failing RUN at 100 MB shows: {', '.join(shown)}"
     yield _build_and_rebuild(bench, "dense", workloads.dense(25 * MB))
+    yield _build_and_rebuild(bench, "largest", workloads.crates(2499, 250 * MB, seed=2))
 
 
 def _own_cost(bench: Bench, total: int, stage_size: int, *more: str) -> Footprint:

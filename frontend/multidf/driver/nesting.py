@@ -18,23 +18,18 @@ from multidf.driver import job, split, steps
 from multidf.driver.sources import TreeSource
 from multidf.gateway.bridge import Bridge
 from multidf.gateway.tree import Tree
-from multidf.llb import graph, imported, sources
+from multidf.llb import graph, imported
 from multidf.llb.definition import marshal, within
 from multidf.llb.execs import Mount
 from multidf.llb.imported import ImportedOp
 from multidf.llb.ops import BuildOp, Label, Output
-from multidf.oci import platform as platforms
-from multidf.oci import reference
 from multidf.pb import ops_pb2 as pb
 from multidf.program.model import Location, Program
-from multidf.request import contexts
-from multidf.request.options import Options
 
 PROVENANCE_NOTICE = (
     "this build is too large for one BuildKit message, so it runs as a nested build. Its provenance lists the "
     "materials, but not the steps or their source lines, and is marked as incomplete"
 )
-_OWN_IMAGE = "/run/config/buildkit/metadata/frontend.bin"
 
 
 class Nester:
@@ -44,7 +39,7 @@ class Nester:
         self._options = compiler.options
         self._sources = sources
         self._mounts: dict[tuple[str, int], Mount] = {}
-        self._image = own_image(compiler.options)
+        self._image = steps.own_image(compiler.options)
 
     def _mounted_at(self, location: Location) -> str:
         key = location.role, location.entry.snapshot
@@ -103,17 +98,3 @@ class Nester:
                 raise
             return False
         return True
-
-
-def own_image(options: Options) -> bytes:
-    """The definition of the image that this process runs in."""
-    try:
-        with open(_OWN_IMAGE, "rb") as definition:
-            return definition.read()
-    except OSError as error:
-        # Under userns-remap the file belongs to a root that is not ours. The image's name then has to do.
-        name = options.opts.get("source")
-        if not name or contexts.named(options, name, None):
-            raise BuildError(f"a build of this size must be nested, but {_OWN_IMAGE}: {error.strerror}") from None
-        pulled = sources.image(str(reference.parse(name).with_default_tag()), platforms.host(), Label())
-        return marshal(Output(pulled)).SerializeToString()

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from multidf import limits
 from multidf.gateway.bridge import Bridge
 from multidf.gocompat import paths
+from multidf.llb import graph
 from multidf.llb.definition import within
 from multidf.llb.ops import Output
 from multidf.pb import ops_pb2 as pb
 
 # For what the daemon and the client add around the definitions.
 _ENVELOPE = 64 << 10
+# Names and source take three times as much again, which the daemon would decode and record for every build.
+_MOST_PLAIN_OP_BYTES = 2560 << 10
 
 
 def direct(bridge: Bridge, roots: Sequence[Output | None], metadata_size: int, budget: int) -> list[bytes] | None:
     """All of them travel back to the client in one message, so one budget covers them together."""
-    definitions = _fitted(roots, metadata_size, budget)
+    definitions = fitted(roots, metadata_size, budget)
     size = sum(map(len, definitions or ())) + metadata_size + _ENVELOPE
     if size > limits.SMALL_MESSAGE_BYTES and bridge.largest_message() < budget:
-        return _fitted(roots, metadata_size, bridge.largest_message())
+        return fitted(roots, metadata_size, bridge.largest_message())
     return definitions
 
 
@@ -34,6 +37,8 @@ def for_debugger(definition: bytes, entry: str, folder: str) -> bytes:
     return message.SerializeToString()
 
 
-def _fitted(roots: Sequence[Output | None], metadata_size: int, budget: int) -> list[bytes] | None:
+def fitted(roots: Sequence[Output | None], metadata_size: int, budget: int) -> list[bytes] | None:
     room = budget - metadata_size - min(_ENVELOPE, budget // 100)
-    return within(room, roots, lean=False) or within(room, roots, lean=True)
+    is_large = not all(graph.seal(graph.walk(root), _MOST_PLAIN_OP_BYTES) for root in roots)
+    plain = None if is_large else within(room, roots, lean=False)
+    return plain or within(room, roots, lean=True)

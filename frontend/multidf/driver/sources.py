@@ -20,6 +20,8 @@ from multidf.request.ignore import with_folders
 from multidf.request.options import Options
 
 _MOST_FOLDERS_AVOIDED = 20
+# With fewer files, starting a container takes longer than a call for each.
+_FEWEST_PACKED = 400
 _DENIED = r"(?:open|openat|lstat|fdopendir|readdirent|CreateFile) (.+?): (?:permission denied|Access is denied)"
 
 
@@ -44,7 +46,10 @@ class TreeSource:
 
     def read(self, entries: Sequence[Entry]) -> Iterator[bytes]:
         for snapshot, together in groupby(entries, attrgetter("snapshot")):
-            yield from self.trees[snapshot].read_all([(each.path, each.size) for each in together])
+            yield from self._read(self.trees[snapshot], [(each.path, each.size) for each in together])
+
+    def _read(self, tree: Tree, files: Sequence[tuple[str, int]]) -> Iterator[bytes]:
+        return tree.read_all(files)
 
     def _search(self, snapshot: int, wanted: Search) -> dict[str, Entry]:
         found: dict[str, Entry] = {}
@@ -79,6 +84,7 @@ class LocalSource(TreeSource):
         """`titles` name the steps that search, and those that look paths up."""
         super().__init__(None)
         self._bridge = bridge
+        self._options = options
         self._name = name
         self._session = options.session_for(name)
         self._titles = titles
@@ -141,6 +147,14 @@ class LocalSource(TreeSource):
             found |= self._look_up(self.start_look_up(rest), rest)
         self._is_certain = True
         return found
+
+    def _read(self, tree: Tree, files: Sequence[tuple[str, int]]) -> Iterator[bytes]:
+        """Only here is packing cheap: the step's cache key covers the whole tree, which holds little else."""
+        if len(files) < _FEWEST_PACKED:
+            return tree.read_all(files)
+        from multidf.driver import packing
+
+        return packing.read_all(self._bridge, self._options, tree, files)
 
     def _start(self, wanted: Filter, title: str, key: str, folders: Sequence[str]) -> int:
         if wanted not in self._snapshots:

@@ -3,8 +3,16 @@
 import sys
 from types import ModuleType
 
-# grpcio imports its asyncio API, and protobuf its pure-Python messages, whether or not they are wanted.
-_UNUSED = ("asyncio", "inspect", "grpc.aio", "calendar", "google.protobuf.internal.python_message")
+# grpcio imports its asyncio API and its means of logging, and protobuf its pure-Python messages, wanted or not.
+_UNUSED = (
+    "asyncio",
+    "inspect",
+    "grpc.aio",
+    "traceback",
+    "pkgutil",
+    "calendar",
+    "google.protobuf.internal.python_message",
+)
 
 
 class _Deferred(ModuleType):

@@ -1,23 +1,43 @@
-"""The steps of a nested build that run on the frontend's own image, and the ops that solve what they write."""
+"""The steps that run on the frontend's own image, and the ops that solve what they write."""
 
 import os
 import sys
 from collections.abc import Sequence
 
 import multidf
-from multidf.llb import files
+from multidf.diagnostics.errors import BuildError
+from multidf.llb import files, sources
+from multidf.llb.definition import marshal
 from multidf.llb.execs import ExecOp, Mount
 from multidf.llb.ops import BuildOp, Label, Output
 from multidf.oci import platform as platforms
+from multidf.oci import reference
 from multidf.pb import ops_pb2 as pb
+from multidf.request import contexts
+from multidf.request.options import Options
 
 JOB = "/job/job"
 OUT = "/out"
+_OWN_IMAGE = "/run/config/buildkit/metadata/frontend.bin"
+
+
+def own_image(options: Options) -> bytes:
+    """The definition of the image that this process runs in."""
+    try:
+        with open(_OWN_IMAGE, "rb") as definition:
+            return definition.read()
+    except OSError as error:
+        # Under userns-remap the file belongs to a root that is not ours. The image's name then has to do.
+        name = options.opts.get("source")
+        if not name or contexts.named(options, name, None):
+            raise BuildError(f"a build of this size must be nested, but {_OWN_IMAGE}: {error.strerror}") from None
+        pulled = sources.image(str(reference.parse(name).with_default_tag()), platforms.host(), Label())
+        return marshal(Output(pulled)).SerializeToString()
 
 
 def python_step(image: Output | None, module: str, job: bytes, mounts: Sequence[Mount], title: str) -> Output:
     """Runs the module, which finds the job at JOB and writes its result below OUT."""
-    # Neither step is exported with the cache: they hold build-args, and are cheap to repeat.
+    # Neither op is exported with the cache: a job may hold build-args, and both are cheap to repeat.
     recorded = files.inline_file("/job", 0o444, job, Label("[internal] record build facts", export_cache=False))
     meta = pb.Meta(
         args=[sys.executable, "-S", "-P", "-X", "utf8", "-m", module],

@@ -34,8 +34,8 @@ class Catalogue:
         return (stages[-1] for stages in self.by_name.get(name, {}).values())
 
     def offered(self, name: str, excluding: Source | None = None) -> StageRef | None:
-        for stage in self.offers(name):
-            if stage.file.source is not excluding:
-                is_shared = len(self.by_name[name]) > 1
-                return StageRef(stage.number, shared_name=name if is_shared else "")
+        files = self.by_name.get(name, {})
+        for source, stages in files.items():
+            if source is not excluding:
+                return StageRef(stages[-1].number, shared_name=name if len(files) > 1 else "")
         return None

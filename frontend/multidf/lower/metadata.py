@@ -1,6 +1,7 @@
 """The instructions that change only the image config and the environment."""
 
 import re
+from functools import lru_cache
 
 from multidf.diagnostics.errors import BuildError
 from multidf.gocompat.text import quote, signed
@@ -33,12 +34,18 @@ _SIGNALS = (
 )
 
 
+@lru_cache(maxsize=4096)
+def _secret_words(name: str) -> frozenset[str]:
+    """Kept, since generated stages set the same names again and again."""
+    words = frozenset(name.lower().split("_"))
+    return frozenset() if words & _HARMLESS_WORDS else words & {*_SECRET_WORDS, "psw"}
+
+
 def _check_not_secret(stage: StageState, name: str) -> None:
-    words = set(name.lower().split("_"))
-    if words & _HARMLESS_WORDS:
+    if not (words := _secret_words(name)):
         return
-    is_new = not words & _SECRET_WORDS
-    if not is_new or ("psw" in words and not stage.options.is_stock_1_26):
+    is_new = words == {"psw"}
+    if not is_new or not stage.options.is_stock_1_26:
         stage.report(rules.SECRETS_USED_IN_ARG_OR_ENV, stage.step.instruction.kind, quote(name), is_new=is_new)
 
 
