@@ -147,9 +147,7 @@ def test_build_warnings_are_stocks(client):
     assert_same(*([[each[key] for key in keys] for each in built.listed("warnings")] for built in (stock, ours)))
 
 
-@pytest.mark.parametrize(
-    ("frontend", "count", "first_seed"), [(OURS, 50, 1), (IN_PROCESS, 125, 2), (IN_PROCESS, 125, 3)]
-)
+@pytest.mark.parametrize(("frontend", "count", "first_seed"), [(OURS, 30, 1), (IN_PROCESS, 75, 2), (IN_PROCESS, 75, 3)])
 def test_generated_files(rig, frontend, count, first_seed):
     """hack/differential runs this with more files."""
     outcomes, differences = {}, []

@@ -57,6 +57,7 @@ def test_a_variable_that_is_not_declared_draws_one_warning():
         ("a/b web", "must start with a name"),
         ("web", "it has none"),
         ("web a b", "it has 2: a b"),
+        ("web a b c d e f", "it has 6: a b c d e(?! f)"),
         ("web web -t", "--tag needs a value"),
         ("web --tga x web", "unknown flag --tga"),
         ("web 'web", "invalid `# image=` line"),
