@@ -127,6 +127,11 @@ def test_args_without_one_value():
     assert "depend on each other: V at 1:1, W at 2:1" in error({"1": "ARG V=$W", "2": "ARG W=$V", **user}, "t")
 
 
+def test_a_file_lends_its_last_default():
+    files = {"1": "ARG V=first ; ARG V=last", "2": "ARG V=last", "u": "FROM scratch AS t ; ARG V ; ENV SEEN=$V"}
+    assert Compiled(files, "t").env["SEEN"] == "last"
+
+
 def test_our_own_args_reach_a_stage_only_if_declared():
     files = {"1": "FROM alpine AS t ; RUN x"}
     assert b"MULTIDF" not in Compiled(files, **LOCAL).build.image.to_json()

@@ -171,6 +171,11 @@ def test_a_wildcard_follows_no_linked_folder():
     assert including(files, "d/**").paths() == ["E", "d/b"]
 
 
+def test_a_pattern_that_spells_out_a_linked_folder_keeps_its_rest():
+    files = tree("real/a.df", "real/b.txt", "real/sub/c.df") | {"linked": Link("real")}
+    assert including(files, "linked/*.df").paths() == ["E", "linked/a.df"]
+
+
 def test_a_link_to_the_root_is_a_folder_too():
     assert including(tree("a.df") | {"d/up": Link("..")}, "d/up/*.df").paths() == ["E", "d/up/a.df"]
 
