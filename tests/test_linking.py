@@ -127,6 +127,17 @@ def test_args_without_one_value():
     assert "depend on each other: V at 1:1, W at 2:1" in error({"1": "ARG V=$W", "2": "ARG W=$V", **user}, "t")
 
 
+def test_twins_differ_when_every_file_has_rules_of_its_own():
+    twin = "FROM scratch AS x ; COPY . /"
+    files = {"1": twin, "1.dockerignore": "a", "2": twin, "2.dockerignore": "b"}
+    assert "different ignore rules" in error(files, "x")
+
+
+def test_a_stage_sees_a_default_far_down_its_file():
+    files = {"1": "ARG OTHER=1 ; " * 100 + "ARG V=own ; FROM scratch AS t ; ARG V ; ENV SEEN=$V", "2": "ARG V=other"}
+    assert Compiled(files, "t").env["SEEN"] == "own"
+
+
 def test_a_file_lends_its_last_default():
     files = {"1": "ARG V=first ; ARG V=last", "2": "ARG V=last", "u": "FROM scratch AS t ; ARG V ; ENV SEEN=$V"}
     assert Compiled(files, "t").env["SEEN"] == "last"
