@@ -138,6 +138,12 @@ def test_a_stage_sees_a_default_far_down_its_file():
     assert Compiled(files, "t").env["SEEN"] == "own"
 
 
+def test_a_reset_of_onbuild_drops_the_triggers_of_another_file():
+    base = {"1": "FROM alpine AS base ; ONBUILD RUN trigger"}
+    assert Compiled(base | {"2": "FROM base AS t"}, "t").commands() == ["trigger"]
+    assert Compiled(base | {"2": "FROM --reset=onbuild base AS t"}, "t").commands() == []
+
+
 def test_a_file_lends_its_last_default():
     files = {"1": "ARG V=first ; ARG V=last", "2": "ARG V=last", "u": "FROM scratch AS t ; ARG V ; ENV SEEN=$V"}
     assert Compiled(files, "t").env["SEEN"] == "last"
