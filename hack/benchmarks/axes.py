@@ -10,7 +10,7 @@ _Tree = dict[str, str]
 _SIZE = 1000
 # Builds as the frontend does, with every base image unknown, and prints what the compile alone took.
 _COMPILE = """
-import gc, os, resource, sys, time
+import gc, os, re, sys, time
 from multidf import products
 from multidf.cli.inputs import Inputs
 from multidf.llb.definition import marshal
@@ -23,7 +23,9 @@ compiler = Inputs(".").compiler(["entry"], Options(opts))
 builds, remarks = products.build(compiler, [None])
 remarks.raise_first_error()
 marshal(builds[0].root)
-print(time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+# getrusage would count the memory of the process that started this one.
+peak = re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]
+print(time.process_time() - start, int(peak) / 1000)
 """
 
 
@@ -79,18 +81,18 @@ AXES: dict[str, Callable[[int], _Tree]] = {
 }
 
 
-def _cost(folder: Path) -> tuple[float, float]:
-    """Processor seconds and peak megabytes."""
+def _cost(folder: Path, repeats: int) -> tuple[float, float]:
+    """Processor seconds and peak megabytes, of the median run."""
     python = REPO / ".venv/bin/python"
     if not python.exists():
         raise RigError("run hack/venv first")
-    seconds, megabytes = run(python, "-c", _COMPILE, folder).split()
-    return float(seconds), float(megabytes)
+    reports = (run(python, "-c", _COMPILE, folder).split() for _ in range(repeats))
+    return sorted((float(seconds), float(megabytes)) for seconds, megabytes in reports)[repeats // 2]
 
 
 def axes(bench: Bench) -> Iterator[str]:
     yield f"From {_SIZE} to {10 * _SIZE}, processor time and peak memory:"
     for number, (title, make) in enumerate(AXES.items()):
         folders = (write(bench.folder / f"axis-{number}-{count}", make(count)) for count in (_SIZE, 10 * _SIZE))
-        (short, little), (long, much) = (_cost(folder) for folder in folders)
+        (short, little), (long, much) = (_cost(folder, bench.repeats) for folder in folders)
         yield f"  {title}: {long / short:.1f} times ({long:.2f} s), {much / little:.1f} times ({much:.0f} MB)"
