@@ -21,13 +21,15 @@ CHAIN = {
     "top": "top",
 }
 BUILT = ["Dockerfile", "arch", "kept", "top"]
+AS_IMAGES = ["--set=*.output=type=image"]
+REPRODUCIBLE = ["--set=*.args.SOURCE_DATE_EPOCH=1700000000", "--set=*.output=type=image,rewrite-timestamp=true"]
 
 
-def digests(client, folder, bake_file):
+def digests(client, folder, bake_file, *flags):
     """Of each target: the image's digest and its config's. None if the bake fails."""
     names = list(bake_file["target"])
     plan, metadata = write(client.fresh(), {"plan.json": json.dumps(bake_file)}) / "plan.json", client.fresh("metadata")
-    words = ["--file", plan, "--metadata-file", metadata, "--provenance=false", "--set=*.output=type=image", *names]
+    words = ["--file", plan, "--metadata-file", metadata, "--provenance=false", *(flags or AS_IMAGES), *names]
     built = client.buildx("bake", *words, cwd=folder, progress="quiet")
     if not built.ok:
         return None, built.error
@@ -51,7 +53,8 @@ def printed(client, folder, arguments, *flags):
 @pytest.mark.parametrize("worker", range(2))
 def test_generated_sets(client, worker):
     """IMAGE_SETS sets how many there are."""
-    agreed = refused = 0
+    agreed = refused = only_ours = 0
+    differences = []
     for seed in range(worker, int(os.environ.get("IMAGE_SETS", "8")), 2):
         files, links, wired, arguments = image_sets.generate(seed)
         folder = client.tree(files)
@@ -59,16 +62,21 @@ def test_generated_sets(client, worker):
             (folder / path).symlink_to(target)
         # Every other pair of seeds takes the oracle that the command prints.
         oracle = printed(client, folder, arguments, "--stock") if seed % 4 > 1 else {"target": literal(wired)}
-        stock, stock_error = digests(client, folder, oracle)
+        # `COPY .` of a subfolder has another cache key than stock's, so it runs twice, and the clock must be kept out.
+        flags = REPRODUCIBLE if any("COPY . " in text for text in files.values()) else []
+        stock, stock_error = digests(client, folder, oracle, *flags)
         shared = {"BUILDKIT_SYNTAX": OURS, **arguments} | ({"MULTIDF_SHARE": "*"} if seed % 3 else {})
         targets = {name: {"dockerfile": ENTRY, "target": name, "args": shared} for name in wired}
-        ours, our_error = digests(client, folder, {"target": targets})
+        ours, our_error = digests(client, folder, {"target": targets}, *flags)
         # Stock's client drops one of two paths through the same link. For a subfolder we send both.
         is_stocks_fault = not stock and ours and "not found" in stock_error and "near" in stock_error
-        assert ours == stock or is_stocks_fault, f"seed {seed}: {files}\n{stock_error}\n{our_error}"
-        agreed += bool(stock)
+        if ours != stock and not is_stocks_fault:
+            differences.append(f"seed {seed}: {files}\n{stock_error}\n{our_error}")
+        agreed += bool(stock) and ours == stock
         refused += not stock
-    print(f"\n{agreed} sets built to stock's digests; stock refused {refused}")
+        only_ours += bool(is_stocks_fault)
+    print(f"\n{agreed} sets built to stock's digests; stock refused {refused}, of which we built {only_ours}")
+    assert not differences, "\n=====\n".join(differences)
     assert agreed > refused
 
 
