@@ -63,8 +63,9 @@ def test_generated_sets(client, worker):
         # Every other pair of seeds takes the oracle that the command prints.
         oracle = printed(client, folder, arguments, "--stock") if seed % 4 > 1 else {"target": literal(wired)}
         # `COPY .` of a subfolder has another cache key than stock's, so it runs twice, and the clock must be kept out.
-        flags = REPRODUCIBLE if any("COPY . " in text for text in files.values()) else []
-        stock, stock_error = digests(client, folder, oracle, *flags)
+        flags = REPRODUCIBLE if any("COPY . " in text for text in files.values()) else AS_IMAGES
+        # An older daemon's own frontend is not the stock that we follow.
+        stock, stock_error = digests(client, folder, oracle, *flags, f"--set=*.args.BUILDKIT_SYNTAX={STOCK}")
         shared = {"BUILDKIT_SYNTAX": OURS, **arguments} | ({"MULTIDF_SHARE": "*"} if seed % 3 else {})
         targets = {name: {"dockerfile": ENTRY, "target": name, "args": shared} for name in wired}
         ours, our_error = digests(client, folder, {"target": targets}, *flags)
@@ -78,6 +79,14 @@ def test_generated_sets(client, worker):
     print(f"\n{agreed} sets built to stock's digests; stock refused {refused}, of which we built {only_ours}")
     assert not differences, "\n=====\n".join(differences)
     assert agreed > refused
+
+
+def test_a_path_through_a_link_beside_wildcards_in_a_copy_and_an_exception(client):
+    files = {ENTRY: "# image=app app\n", "app/.dockerignore": "d/*\n!d/*.txt", "app/d/b.txt": "b", "app/e/a.md": "a"}
+    folder = client.tree(files | {"app/Dockerfile": "FROM scratch\nCOPY near/b.txt e/*.md /\n"})
+    (folder / "app/near").symlink_to("d")
+    built = client.buildctl(OURS, {"filename": ENTRY, "target": "app"}, context=folder, dockerfile=folder)
+    assert built.read("b.txt") == "b"
 
 
 @pytest.mark.parametrize("route", [{}, TRIMMED, NESTED, PARTS], ids=["plain", "trimmed", "nested", "parts"])

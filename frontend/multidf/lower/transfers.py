@@ -98,7 +98,12 @@ def _listing(pool: _Views, facts: Facts) -> Mapping[str, str] | Needs:
     if not wanted:
         return {}
     exclude = _excludes(pool)
-    include = pruning.only_these(wanted) if _is_prunable(wanted, exclude, pool) else _spelled_out(wanted)
+    if _is_prunable(wanted, exclude, pool):
+        include = pruning.only_these(wanted)
+    else:
+        starts = _spelled_out(wanted)
+        # A link on the way is listed only if it is named itself.
+        include = [*pruning.only_these(starts), *_whole(starts)]
     return facts.listing(ListingNeed(next(iter(pool)).local, Filter(include=tuple(include), exclude=exclude)))
 
 
@@ -135,8 +140,11 @@ def _filter(pool: _Views) -> Filter:
         wanted = set(_spelled_out(wanted))
     folders = {globs.escape(folder.path) for folder in pool if folder.path}
     on_the_way = pruning.only_these(folders | {paths.folder(path) for path in wanted if "/" in path})
-    whole = (pattern for path in sorted(wanted) for pattern in (path, f"{path}/**"))
-    return Filter(include=(*on_the_way, *whole), exclude=exclude)
+    return Filter(include=(*on_the_way, *_whole(wanted)), exclude=exclude)
+
+
+def _whole(wanted: Iterable[str]) -> Iterator[str]:
+    return (pattern for path in sorted(wanted) for pattern in (path, f"{path}/**"))
 
 
 def _is_prunable(wanted: set[str], exclude: tuple[str, ...], pool: _Views) -> bool:
