@@ -170,14 +170,14 @@ def test_failures_keep_their_place(client):
 
 
 def test_a_graph_that_cannot_be_cut(client):
-    steps = f"RUN : {'x' * 125_000}\n" * 70
-    built = client.build(
-        {"big.Dockerfile": f"FROM busybox AS base\n{steps}FROM base\n{steps}"}, output=None, progress="plain"
-    )
+    # Each op repeats the environment, while the config, which must fit one message, stays small.
+    steps = "RUN :\n" * 70
+    text = f"FROM busybox AS base\nENV PADDING={'x' * 125_000}\n{steps}FROM base\n{steps}"
+    built = client.build({"big.Dockerfile": text}, output=None, progress="plain")
     if client.rig.release == OLD_BUILDKIT:
         built.succeeded()
     else:
-        built.failed("big.Dockerfile:142: ", "16.7 MiB", "only at COPY --from")
+        built.failed("big.Dockerfile:143: ", "16.7 MiB", "only at COPY --from")
         assert "exceeds maximum" not in built.log
 
 
