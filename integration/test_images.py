@@ -10,6 +10,7 @@ from integration.support import layouts, servers
 from integration.support.clients import OURS, STOCK, unique, write
 from integration.test_differential import NESTED, TRIMMED
 from integration.test_parts import PARTS
+from rig.tools import OLD_BUILDKIT
 from tests.support import image_sets
 
 ENTRY = "images.Dockerfile"
@@ -55,6 +56,8 @@ def test_generated_sets(client, worker):
     """IMAGE_SETS sets how many there are."""
     agreed = refused = only_ours = 0
     differences = []
+    # An older daemon's own frontend is not the stock that we follow.
+    current_stock = [f"--set=*.args.BUILDKIT_SYNTAX={STOCK}"] if client.rig.release == OLD_BUILDKIT else []
     for seed in range(worker, int(os.environ.get("IMAGE_SETS", "8")), 2):
         files, links, wired, arguments = image_sets.generate(seed)
         folder = client.tree(files)
@@ -64,8 +67,7 @@ def test_generated_sets(client, worker):
         oracle = printed(client, folder, arguments, "--stock") if seed % 4 > 1 else {"target": literal(wired)}
         # `COPY .` of a subfolder has another cache key than stock's, so it runs twice, and the clock must be kept out.
         flags = REPRODUCIBLE if any("COPY . " in text for text in files.values()) else AS_IMAGES
-        # An older daemon's own frontend is not the stock that we follow.
-        stock, stock_error = digests(client, folder, oracle, *flags, f"--set=*.args.BUILDKIT_SYNTAX={STOCK}")
+        stock, stock_error = digests(client, folder, oracle, *flags, *current_stock)
         shared = {"BUILDKIT_SYNTAX": OURS, **arguments} | ({"MULTIDF_SHARE": "*"} if seed % 3 else {})
         targets = {name: {"dockerfile": ENTRY, "target": name, "args": shared} for name in wired}
         ours, our_error = digests(client, folder, {"target": targets}, *flags)
