@@ -5,8 +5,8 @@ import json
 
 import pytest
 
+from multidf.facts.needs import IgnoreNeed, ImageFact, ImageNeed
 from multidf.llb.definition import marshal
-from multidf.plan.facts import IgnoreNeed, ImageFact, ImageNeed
 from tests.support.literal import SHELL, Compiled, error, shell_image
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from multidf.plan.facts import TimeNeed
+from multidf.facts.needs import TimeNeed
 from tests.support.literal import Compiled, error
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from multidf.facts.needs import ImageFact
 from multidf.llb.definition import marshal
-from multidf.plan.facts import ImageFact
 from tests.support import golden
 from tests.support.cases import CASES
 from tests.support.literal import Compiled

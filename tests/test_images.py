@@ -5,7 +5,7 @@ import json
 import pytest
 
 from multidf.diagnostics.errors import BuildError
-from multidf.plan.facts import ImageNeed
+from multidf.facts.needs import ImageNeed
 from tests.support.literal import Compiled, Link, error
 
 BASE = "base -t acme/base:1 base"

@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from multidf.cli.inputs import Inputs
 from multidf.cli.main import main
 from multidf.request.options import Options
+from multidf.tools.local import LocalFiles
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def init(tmp_path, monkeypatch, capsys):
             return {}, err
         assert out.startswith("# syntax=myorg/multi-df\n")
         (tmp_path / "entry").write_text(out)
-        images = Inputs(".").compiler([str(tmp_path / "entry")], Options({})).images(None)
+        images = LocalFiles({"context": "."}).compiler([str(tmp_path / "entry")], Options({})).images(None)
         assert images.remarks == ()
         assert not any(each.problem for each in images.by_name.values())
         return images.by_name, err

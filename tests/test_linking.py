@@ -5,8 +5,8 @@ import json
 
 import pytest
 
+from multidf.facts.needs import ImageFact
 from multidf.llb.definition import marshal
-from multidf.plan.facts import ImageFact
 from tests.support.literal import SHELL, Compiled, error, shell_image, with_triggers
 
 LOCAL = {"MULTIDF_DUPLICATES": "local"}

@@ -5,13 +5,13 @@ import os
 
 import pytest
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
-from multidf.program import links, pruning, selection
-from multidf.program.disk import DiskSource
+from multidf.files import ignore, links
+from multidf.files.disk import DiskSource
+from multidf.files.tree import CONTEXT, DOCKERFILES, ENTRY, Entry, Kind, Unreadable
+from multidf.program import pruning, selection
 from multidf.program.load import Loader
-from multidf.program.source import CONTEXT, DOCKERFILES, ENTRY, Entry, Kind, Unreadable
-from multidf.request import ignore
 from tests.support.literal import Compiled, Link, MemorySource, error
 
 DEFAULT = {"dockerfiles": "!nothing"}

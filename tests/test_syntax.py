@@ -6,9 +6,9 @@ from dockerfile_parse import DockerfileParser
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
+from multidf.diagnostics.limits import Budget
 from multidf.diagnostics.redact import redact
-from multidf.limits import Budget
-from multidf.request import globs, ignore
+from multidf.files import globs, ignore
 from multidf.syntax import wildcards
 from multidf.syntax.expand import expand
 from multidf.syntax.parser import parse

@@ -10,8 +10,8 @@ import sys
 
 import pytest
 
-from multidf.cli import image
 from multidf.cli.main import main
+from multidf.tools import frontend_image as image
 from multidf.views.table import BY_COMMAND
 
 COMMANDS = ["init", "bake", "affected", "build", *BY_COMMAND]

@@ -11,15 +11,15 @@ _SIZE = 1000
 # Builds as the frontend does, with every base image unknown, and prints what the compile alone took.
 _COMPILE = """
 import gc, os, re, sys, time
-from multidf import products
-from multidf.cli.inputs import Inputs
+from multidf.replies import products
+from multidf.tools.local import LocalFiles
 from multidf.llb.definition import marshal
 from multidf.request.options import Options
 gc.disable()
 os.chdir(sys.argv[1])
 opts = dict(line.split("=", 1) for line in open("opts").read().splitlines())
 start = time.process_time()
-compiler = Inputs(".").compiler(["entry"], Options(opts))
+compiler = LocalFiles({"context": "."}).compiler(["entry"], Options(opts))
 builds, remarks = products.build(compiler, [None])
 remarks.raise_first_error()
 marshal(builds[0].root)

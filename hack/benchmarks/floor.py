@@ -12,12 +12,13 @@ from rig.rig import IMAGE
 
 _COMPILE = """
 import os, sys
-from multidf import limits, products
-from multidf.cli.inputs import Inputs
+from multidf.diagnostics import limits
+from multidf.replies import products
+from multidf.tools.local import LocalFiles
 from multidf.driver.routes import fitted
 from multidf.request.options import Options
 os.chdir(sys.argv[1])
-builds, remarks = products.build(Inputs(".").compiler(["Dockerfile"], Options({})), [None])
+builds, remarks = products.build(LocalFiles({"context": "."}).compiler(["Dockerfile"], Options({})), [None])
 remarks.raise_first_error()
 open(sys.argv[2], "wb").write(fitted([builds[0].root], 0, limits.MESSAGE_BYTES)[0])
 """

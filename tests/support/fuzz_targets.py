@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 from multidf.diagnostics.errors import BuildError
+from multidf.files import ignore
+from multidf.files.decode import to_text
+from multidf.files.globs import Glob
 from multidf.gocompat import paths
 from multidf.llb.definition import marshal
 from multidf.program import selection
 from multidf.replies.failure import status_of
-from multidf.request import ignore
-from multidf.request.globs import Glob
-from multidf.syntax.decode import to_text
 from multidf.syntax.expand import expand, expand_words
 from multidf.syntax.template import Style
 from tests.support.literal import Compiled

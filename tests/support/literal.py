@@ -3,18 +3,18 @@
 import json
 from functools import cached_property
 
-from multidf import products
-from multidf.compile import Compiler
+from multidf.compiler.compile import Compiler
 from multidf.diagnostics.errors import BuildError
-from multidf.knowledge import Knowledge
+from multidf.facts import loaded
+from multidf.facts.knowledge import Knowledge
+from multidf.facts.needs import Daemon, IgnoreNeed, ImageFact, ImageNeed, ListingNeed, TransferNeed
+from multidf.files import ignore
+from multidf.files.tree import CONTEXT, DOCKERFILES, ENTRY, Entry, Kind
 from multidf.llb.definition import marshal
 from multidf.oci.platform import Platform
-from multidf.plan import loaded
-from multidf.plan.facts import Daemon, IgnoreNeed, ImageFact, ImageNeed, ListingNeed, TransferNeed
 from multidf.program import selection
 from multidf.program.load import Loader
-from multidf.program.source import CONTEXT, DOCKERFILES, ENTRY, Entry, Kind
-from multidf.request import ignore
+from multidf.replies import products
 from multidf.request.options import Options
 from multidf.views.report import Audience, Inquiry
 from multidf.views.table import BY_COMMAND

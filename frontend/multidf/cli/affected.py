@@ -4,34 +4,27 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from multidf.cli import git, git_names, terminal
-from multidf.cli.git_source import EarlierSource
-from multidf.cli.inputs import Inputs, Opener, options_of
-from multidf.compile import Compiler
+from multidf.cli import flags, terminal
 from multidf.diagnostics.errors import BuildError, shown_path, shown_text
 from multidf.diagnostics.redact import redact
-from multidf.gocompat.text import quote
-from multidf.knowledge import Knowledge
-from multidf.oci import reference
-from multidf.plan.facts import IgnoreNeed, Need
-from multidf.program import links
-from multidf.program.disk import DiskSource
-from multidf.program.source import FileSource, Kind
-from multidf.request import ignore
-from multidf.request.contexts import IGNORE_FILE, MAIN
-from multidf.request.options import Options
-from multidf.views import affected
-from multidf.views.affected_changes import Changes, Item, follow_typed, on_disk
-from multidf.views.affected_parts import Version
+from multidf.files.tree import Kind
+from multidf.request.contexts import IGNORE_FILE
+from multidf.tools import git
+from multidf.tools.affected import compare as affected
+from multidf.tools.affected import history
+from multidf.tools.affected import listed as git_names
+from multidf.tools.affected.changes import Changes, Item, follow_typed, on_disk
+from multidf.tools.affected.earlier import EarlierSource
+from multidf.tools.affected.parts import Version
+from multidf.tools.project import Project, open_project
 
 SUMMARY = "List the targets and images that a change can affect"
 EXAMPLE = "multi-df affected images.Dockerfile --since origin/main"
 
 _BLIND = "base images are not looked up: their ONBUILD triggers, and new images under their tags, are not seen"
-_NOT_FOLDERS = ("target:", "git@")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,23 +34,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=("text", "json"), default="text", help="json is a list of names")
     add("--why", action="store_true", help="give the chain from each target to a change")
     add("--target", metavar="STAGE", help="only this target")
-    add("--build-arg", action="append", default=[], metavar="NAME=VALUE")
-    add("--build-context", action="append", default=[], metavar="NAME=VALUE", help="a named context; may be a folder")
-    add("--platform", metavar="OS/ARCH", help="the platforms to consider (default: the common ones)")
-    add("--context", default=".", metavar="DIR", help="the build context (default: .)")
+    flags.add_to(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.since is None and (sys.stdin is None or sys.stdin.isatty()):
         terminal.say("error: give --since REF, or the changed paths on standard input")
         return 2
-    options, folders = _request(arguments)
-    new = _version(arguments.paths, options, folders, DiskSource, on_disk)
-    changes = _changes(arguments, folders)
+    request = flags.request_of(arguments, arguments.paths)
+    project = open_project(request)
+    project.require_folders()
+    new = _version(project, on_disk)
+    changes = _changes(arguments, project.folders)
     old: Version | BuildError
     try:
         _check_typed([*arguments.paths, arguments.context], changes)
-        old = _version(arguments.paths, options, folders, partial(EarlierSource, changes), changes.earlier)
+        old = _version(open_project(request, partial(EarlierSource, changes)), changes.earlier)
     except BuildError as error:
         old = error
     answer = affected.find(old, new, changes, with_chains=arguments.why)
@@ -73,27 +65,6 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _request(arguments: argparse.Namespace) -> tuple[Options, dict[str, str]]:
-    """The options, and each folder that a client would send, as it was typed."""
-    opts = dict(options_of(arguments).opts)
-    folders = {MAIN: arguments.context}
-    for setting in arguments.build_context:
-        written, _, value = setting.partition("=")
-        if not value:
-            raise BuildError(f"--build-context {quote(setting)} must be NAME=VALUE")
-        name, colons, platform = written.partition("::")
-        key = f"context:{reference.parse(name).context_name()}{colons}{platform}"
-        if "://" in value or value.startswith(_NOT_FOLDERS):
-            opts[key] = "docker-image://unknown"
-        else:
-            opts[key] = f"local:{key}"
-            folders[key] = value
-    for folder in folders.values():
-        if not os.path.isdir(folder):
-            raise BuildError(f"the context {shown_path(folder)} is not a folder")
-    return Options(opts), folders
-
-
 def _changes(arguments: argparse.Namespace, folders: Mapping[str, str]) -> Changes:
     if arguments.since is None:
         try:
@@ -105,7 +76,7 @@ def _changes(arguments: argparse.Namespace, folders: Mapping[str, str]) -> Chang
     for path in dict.fromkeys([*arguments.paths, *folders.values()]):
         if os.path.commonpath([top, os.path.realpath(path)]) != top:
             terminal.tell("warning", [f"{shown_path(path)} is outside {shown_path(top)}: its changes are not seen"])
-    return git.changes_since(top, arguments.since)
+    return history.changes_since(top, arguments.since)
 
 
 def _check_typed(typed: Sequence[str], changes: Changes) -> None:
@@ -117,41 +88,12 @@ def _check_typed(typed: Sequence[str], changes: Changes) -> None:
         item = changes.earlier(os.path.join(follow_typed(folder, changes.earlier).end, name))
         if os.path.isdir(path) or (item and item.kind is Kind.FILE):
             continue
-        # For anything but a plain file `Inputs` goes to the disk, and would take today's.
+        # For anything but a plain file `LocalFiles` goes to the disk, and would take today's.
         for each in (path, path + IGNORE_FILE):
             if any(passed in changes.before for passed in follow_typed(each, on_disk).passed):
                 raise BuildError(f"{shown_path(each)} is new, or is behind a link and has changed")
 
 
-def _version(
-    typed: Sequence[str],
-    options: Options,
-    folders: Mapping[str, str],
-    opener: Opener,
-    look: Callable[[str], Item | None],
-) -> Version:
-    plain = Inputs(folders[MAIN], opener).compiler(typed, options)
-
-    def supply(needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
-        named = {
-            need: _rules(opener(folders[need.local]))
-            for need in needs
-            if isinstance(need, IgnoreNeed) and need.context_key
-        }
-        others = [need for need in needs if need not in named]
-        plain.knowledge.learn(others)
-        return [*named.items(), *((need, plain.knowledge.known[need]) for need in others)]
-
-    compiler = Compiler(plain.program, options, Knowledge(plain.knowledge.daemon, supply))
-    affected.check(compiler)
-    return Version(compiler, {local: follow_typed(folder, look).end for local, folder in folders.items()})
-
-
-def _rules(source: FileSource) -> ignore.Rules | BuildError:
-    """Those of a named folder."""
-    try:
-        entry = links.resolve(source, [IGNORE_FILE])[IGNORE_FILE].entry
-        data = next(source.read([entry])) if entry and entry.kind is Kind.FILE else b""
-        return ignore.read(shown_path(source.shown(IGNORE_FILE)), data)
-    except BuildError as error:
-        return error
+def _version(project: Project, look: Callable[[str], Item | None]) -> Version:
+    affected.check(project.compiler)
+    return Version(project.compiler, {local: follow_typed(path, look).end for local, path in project.folders.items()})

@@ -5,6 +5,8 @@ import json
 import os
 import sys
 
+from multidf.cli import flags
+
 SUMMARY = "Print a bake file for the images of an entry file"
 EXAMPLE = "multi-df bake images.Dockerfile > docker-bake.json"
 
@@ -13,41 +15,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] ENTRY [TARGET ...]"
     add = parser.add_argument
     add("entry", metavar="ENTRY", help="the entry file")
-    names = add(
-        "names",
-        nargs="+",
-        default=[],
-        metavar="TARGET",
-        help="only these images or stages; - reads them from stdin, one to a line or as a JSON list",
-    )
-    # With nargs="*", argparse would settle for no names as soon as a flag follows ENTRY.
-    names.required = False
+    flags.add_names(parser, "TARGET", "only these images or stages; - reads them from stdin")
+    flags.add_to(parser)
     add("--stock", action="store_true", help="wire the images by target: contexts, to build without multi-df")
-    add("--build-arg", action="append", default=[], metavar="NAME=VALUE", help="fills in the tags, and is passed on")
-    add("--context", default=".", metavar="DIR", help="the build context (default: .)")
-    add("--platform", action="append", default=[], metavar="OS/ARCH", help="one or more, separated by commas")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from multidf import remarks
-    from multidf.cli import bake_file, bake_linked, bake_stock, terminal
-    from multidf.cli.inputs import Inputs
-    from multidf.diagnostics.errors import BuildError, printable, shown_path
-    from multidf.request.options import Options
+    from multidf.cli import terminal
+    from multidf.compiler import remarks
+    from multidf.diagnostics.errors import BuildError, shown_path
+    from multidf.tools.bake import document as bake_file
+    from multidf.tools.bake import linked as bake_linked
+    from multidf.tools.bake import stock as bake_stock
+    from multidf.tools.project import open_project
 
     if os.path.isdir(arguments.entry):
         raise BuildError(
             f"{shown_path(arguments.entry)} is a folder: name the entry file, as `multi-df init` prints it"
         )
-    if not os.path.isdir(arguments.context):
-        raise BuildError(f"--context {shown_path(arguments.context)} is not a folder")
-    opts = {"platform": ",".join(arguments.platform)}
-    for name, equals, value in (setting.partition("=") for setting in arguments.build_arg):
-        # As with docker, a bare name takes its value from the environment.
-        if equals or name in os.environ:
-            opts[f"build-arg:{name}"] = printable(value if equals else os.environ[name])
-    compiler = Inputs(arguments.context).compiler([arguments.entry], Options(opts))
-
+    compiler = open_project(flags.request_of(arguments, [arguments.entry])).compiler
     said = remarks.Remarks()
     said.add(remarks.of_files(compiler.program, compiler.options))
     said.add(compiler.images(compiler.options.platforms_to_build[0]).remarks)

@@ -13,12 +13,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from multidf.cli import image, terminal
-from multidf.cli.inputs import Inputs
+from multidf.cli import terminal
+from multidf.cli.flags import UsageError
 from multidf.diagnostics.errors import BuildError
 from multidf.program.pruning import PACKAGES
 from multidf.request.contexts import IGNORE_FILE
 from multidf.request.options import Options
+from multidf.tools import frontend_image
+from multidf.tools.local import LocalFiles
 
 SUMMARY = "Build with buildctl"
 EXAMPLE = "multi-df build --local context=. --local dockerfiles=. --opt target=web"
@@ -38,10 +40,6 @@ _GLOBAL_VALUES = ("addr", "log-format", "tlsservername", "timeout", *_GLOBAL_PAT
 _GLOBAL_SWITCHES = ("debug", "wait")
 # A registry name that cannot exist, so nothing is pulled if the named context were ever missed.
 _SOURCE = "multi-df.invalid/frontend"
-
-
-class UsageError(Exception):
-    """The command line is wrong."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -97,7 +95,7 @@ class Arguments:
 
 def _stage(typed: Sequence[str], opts: dict[str, str], folder: Path) -> list[str]:
     """Copies the files into one folder, under plain names, and says how each is to be shown."""
-    inputs, patterns = Inputs("."), Options(opts).files
+    inputs, patterns = LocalFiles({}), Options(opts).files
     words = ["--local", f"dockerfiles={folder}"]
     copies: dict[str, str] = {}
     for number, path in enumerate(typed):
@@ -134,7 +132,7 @@ def run(words: Sequence[str]) -> int:
         elif arguments.dockerfiles:
             command += _stage(arguments.dockerfiles, arguments.opts, Path(folder))
         if "source" not in arguments.opts:
-            layout, digest = image.layout(buildctl)
+            layout, digest = frontend_image.layout(buildctl, terminal.say)
             command += ["--oci-layout", f"multi-df={layout}", "--opt", f"source={_SOURCE}"]
             command += ["--opt", f"context:{_SOURCE}=oci-layout://multi-df@{digest}"]
         return _wait_for(command)

@@ -24,8 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from multidf.cli import init_bake, init_entry, init_tree, terminal
+    from multidf.cli import terminal
     from multidf.diagnostics.errors import BuildError, shown_path
+    from multidf.tools.init import entry as init_entry
+    from multidf.tools.init import from_bake as init_bake
+    from multidf.tools.init import from_tree as init_tree
 
     root = arguments.folder
     if not os.path.isdir(root):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from multidf import __version__
 from multidf.cli import build, offline, terminal
+from multidf.cli.flags import UsageError
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.diagnostics.redact import redact
 from multidf.replies.failure import describe
@@ -101,10 +102,9 @@ def _run(words: list[str]) -> int:
                 parser.parse_args(["--help"])
             return build.run([*before, *after])
         arguments = parser.parse_args(after)
-        offline.validate(arguments)
         with _collecting_rarely():
             return command.run(arguments)
-    except build.UsageError as error:
+    except UsageError as error:
         parser.error(str(error))
 
 

@@ -1,15 +1,12 @@
 """Prints a view: the frontend's compiler with no daemon, and so no base images."""
 
-import os
 from argparse import ArgumentParser, Namespace
 
-from multidf.cli import terminal
-from multidf.cli.build import UsageError
-from multidf.cli.inputs import Inputs, options_of
+from multidf.cli import flags, terminal
 from multidf.diagnostics.errors import BuildError, shown_text
 from multidf.diagnostics.places import Notice
 from multidf.gocompat import jsonfmt
-from multidf.oci import platform
+from multidf.tools.project import Request, open_project
 from multidf.views.report import Audience, Inquiry, Report
 from multidf.views.table import View
 
@@ -21,39 +18,16 @@ def configure(view: View, parser: ArgumentParser) -> None:
     add("paths", nargs="+", metavar="PATH", help="files and folders; one file alone may have includes and images")
     if view.takes_target:
         add("--target", metavar="STAGE", help="only what this stage or image needs")
-    add("--build-arg", action="append", default=[], metavar="NAME=VALUE", help="as for a build; may repeat")
-    add("--build-context", action="append", default=[], metavar="NAME=VALUE", help="a name that a context replaces")
-    add("--platform", metavar="OS/ARCH", help="the platform to build for")
-    add("--context", default=".", metavar="DIR", help="the build context (default: .)")
+    flags.add_to(parser)
     if view.formats:
         add("--format", choices=view.formats, default=view.formats[0], help="(default: %(default)s)")
 
 
-def validate(arguments: Namespace) -> None:
-    """Checks the flags that several commands share, as far as this one has them."""
-    given = vars(arguments)
-    for setting in given.get("build_arg") or ():
-        if not setting.partition("=")[0]:
-            raise UsageError(f"--build-arg takes NAME=VALUE or NAME, not '{setting}'")
-    for setting in given.get("build_context") or ():
-        if not all(setting.partition("=")):
-            raise UsageError(f"--build-context takes NAME=VALUE, not '{setting}'")
-    platforms = [arguments.platform] if isinstance(given.get("platform"), str) else given.get("platform") or ()
-    for text in (text for listed in platforms for text in listed.split(",")):
-        try:
-            platform.parse(text)
-        except BuildError:
-            raise UsageError(f"--platform takes OS/ARCH, such as linux/arm64, not '{text}'") from None
-    if isinstance(given.get("context"), str) and not os.path.isdir(arguments.context):
-        raise UsageError(f"--context takes a folder, and '{arguments.context}' is not one")
-    if "" in (given.get("paths") or ()):
-        raise UsageError("a path cannot be empty")
-
-
 def run(view: View, arguments: Namespace) -> int:
-    if "," in (arguments.platform or ""):
-        raise UsageError(f"{view.command} takes one --platform at a time")
-    report = _report(view, arguments)
+    request = flags.request_of(arguments, arguments.paths)
+    if any("," in listed for listed in arguments.platform):
+        raise flags.UsageError(f"{view.command} takes one --platform at a time")
+    report = _report(view, request._replace(platforms=request.platforms[-1:]))
     terminal.tell("warning", (each for each in report.warnings if isinstance(each, Notice)))
     terminal.write(_output(report, arguments.format))
     terminal.tell("note", report.notes)
@@ -63,10 +37,11 @@ def run(view: View, arguments: Namespace) -> int:
     return 1 if report.passes is False else 0
 
 
-def _report(view: View, arguments: Namespace) -> Report:
+def _report(view: View, request: Request) -> Report:
     try:
-        compiler = Inputs(arguments.context).compiler(arguments.paths, options_of(arguments))
-        return view.run(Inquiry(compiler, Audience.COMMAND))
+        project = open_project(request)
+        terminal.tell("warning", project.notices)
+        return view.run(Inquiry(project.compiler, Audience.COMMAND))
     except BuildError as error:
         if not view.stopped_by:
             raise

@@ -10,7 +10,7 @@ from multidf.diagnostics import excerpts
 from multidf.diagnostics.errors import BuildError, shown_text
 from multidf.diagnostics.places import Notice
 from multidf.diagnostics.redact import redact
-from multidf.syntax.decode import to_bytes
+from multidf.files.decode import to_bytes
 
 
 def write(text: str) -> None:

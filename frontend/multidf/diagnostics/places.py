@@ -19,6 +19,20 @@ class Place(NamedTuple):
     source: Source
     first: int
     last: int
+    # The `INCLUDE` line that pasted this one, if the line stands in a fragment.
+    pasted_at: "Place | None" = None
+
+    def trail(self) -> list["Place"]:
+        """This place, and then each line that led to it."""
+        places = [self]
+        while following := places[-1].pasted_at:
+            places.append(following)
+        return places
+
+    @property
+    def outermost(self) -> "Place":
+        """The line of the Dockerfile in which this one ends up."""
+        return self.trail()[-1] if self.pasted_at else self
 
     def __str__(self) -> str:
         return f"{self.source.path}:{max(self.first, 1)}"

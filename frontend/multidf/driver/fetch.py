@@ -5,6 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from multidf.diagnostics.errors import BuildError
+from multidf.facts import loaded
+from multidf.facts.needs import IgnoreNeed, ImageFact, ImageNeed, ListingNeed, Need, TimeNeed, TransferNeed
+from multidf.files import ignore
+from multidf.files.tree import Kind
 from multidf.gateway.bridge import Bridge, Call, overlapped
 from multidf.gateway.tree import Tree, describe, was_not_sent
 from multidf.gocompat.units import Instant
@@ -13,11 +17,8 @@ from multidf.llb.ops import Label, Output, platform_message
 from multidf.llb.sources import SourceOp
 from multidf.pb import gateway_pb2 as wire
 from multidf.pb import ops_pb2 as pb
-from multidf.plan import loaded
-from multidf.plan.facts import IgnoreNeed, ImageFact, ImageNeed, ListingNeed, Need, TimeNeed, TransferNeed
 from multidf.program.load import Loader
-from multidf.program.source import Kind
-from multidf.request import contexts, ignore
+from multidf.request import contexts
 from multidf.request.options import Options
 
 _IN_FLIGHT = 64

@@ -10,12 +10,12 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from multidf.compile import Compiler
+from multidf.compiler.compile import Compiler
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
-from multidf.knowledge import Knowledge
+from multidf.facts.knowledge import Knowledge
+from multidf.facts.needs import Daemon, Need
 from multidf.oci.platform import Platform
-from multidf.plan.facts import Daemon, Need
 from multidf.program import imagelines
 from multidf.program.model import File, Location, Program
 from multidf.request.options import Options

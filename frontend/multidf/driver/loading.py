@@ -1,19 +1,19 @@
 """Hands the loader the sources that a request names, and says what is wrong when there is nothing to load."""
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice
 from multidf.driver.origins import Origins
 from multidf.driver.sources import LocalSource, TreeSource
+from multidf.facts.knowledge import Knowledge
+from multidf.files.tree import DOCKERFILES, ENTRY
 from multidf.gateway.bridge import Bridge
 from multidf.gateway.tree import Tree, was_not_sent
-from multidf.knowledge import Knowledge
 from multidf.llb import files
 from multidf.plan.bases import Bases
 from multidf.program import selection
 from multidf.program.load import NO_FILES, Loader
 from multidf.program.model import File, Program
-from multidf.program.source import DOCKERFILES, ENTRY
 from multidf.request import contexts, stock
 from multidf.request.options import Options
 from multidf.syntax.parser import Dockerfile

@@ -4,7 +4,7 @@ import json
 import os
 from typing import NoReturn
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.driver.origins import Origins
 from multidf.gateway.bridge import Bridge

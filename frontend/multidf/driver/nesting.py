@@ -10,8 +10,8 @@ import json
 import os
 from collections.abc import Mapping
 
-from multidf import limits
-from multidf.compile import Compiler
+from multidf.compiler.compile import Compiler
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
 from multidf.driver import job, split, steps

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 
 from multidf.diagnostics.errors import BuildError
 from multidf.driver.sources import LocalSource, TreeSource
+from multidf.files import globs
+from multidf.files.tree import DOCKERFILES
 from multidf.gateway.bridge import Bridge
 from multidf.gateway.tree import Tree
 from multidf.gocompat import paths
 from multidf.llb import imported
 from multidf.llb.ops import Output
 from multidf.program import selection, surroundings
-from multidf.program.source import DOCKERFILES
-from multidf.request import contexts, globs
+from multidf.request import contexts
 from multidf.request.options import Options
 
 

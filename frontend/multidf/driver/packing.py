@@ -10,10 +10,10 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.limits import MIB
 from multidf.driver import steps
 from multidf.gateway.bridge import Bridge
 from multidf.gateway.tree import Tree
-from multidf.limits import MIB
 from multidf.llb import imported
 from multidf.llb.execs import Mount
 from multidf.request.options import Options

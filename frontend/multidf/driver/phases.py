@@ -1,7 +1,6 @@
 """A request from start to finish."""
 
-from multidf import products
-from multidf.compile import Compiler
+from multidf.compiler.compile import Compiler
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice
 from multidf.driver import routes
@@ -10,13 +9,13 @@ from multidf.driver.loading import Loading
 from multidf.driver.origins import Origins
 from multidf.driver.sources import TreeSource
 from multidf.driver.warn import Warner
+from multidf.facts.knowledge import Knowledge
+from multidf.facts.needs import Daemon
+from multidf.files.tree import CONTEXT, ENTRY
 from multidf.gateway.bridge import Bridge
-from multidf.knowledge import Knowledge
 from multidf.pb import gateway_pb2 as wire
-from multidf.plan.facts import Daemon
 from multidf.program.load import Loader
-from multidf.program.source import CONTEXT, ENTRY
-from multidf.replies import result
+from multidf.replies import products, result
 from multidf.request import stock
 from multidf.request.options import Options
 

@@ -5,10 +5,10 @@ import os
 import sys
 from pathlib import Path
 
-from multidf import products
 from multidf.driver import job, steps
 from multidf.llb.definition import pieces
 from multidf.llb.ops import BuildOp, Output
+from multidf.replies import products
 
 
 def _compile(packed: bytes) -> Output | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.gateway.bridge import Bridge
 from multidf.gocompat import paths
 from multidf.llb import graph

@@ -7,6 +7,9 @@ from itertools import groupby
 from operator import attrgetter
 
 from multidf.diagnostics.errors import BuildError
+from multidf.files import globs
+from multidf.files.ignore import with_folders
+from multidf.files.tree import Entry, Kind, Search, Unreadable
 from multidf.gateway.bridge import Bridge
 from multidf.gateway.tree import Tree, was_not_sent
 from multidf.llb import sources
@@ -14,9 +17,6 @@ from multidf.llb.ops import Label, Output
 from multidf.llb.sources import Filter
 from multidf.pb import ops_pb2 as pb
 from multidf.program import pruning
-from multidf.program.source import Entry, Kind, Search, Unreadable
-from multidf.request import globs
-from multidf.request.ignore import with_folders
 from multidf.request.options import Options
 
 _MOST_FOLDERS_AVOIDED = 20

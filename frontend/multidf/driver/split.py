@@ -13,7 +13,7 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.driver import steps
 from multidf.llb import graph, imported
 from multidf.llb.definition import marshal

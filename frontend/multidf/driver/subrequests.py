@@ -1,12 +1,12 @@
 """Answers a `requestid` with a view, as metadata in place of a build."""
 
-from multidf.compile import Compiler
+from multidf.compiler.compile import Compiler
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.suggest import hint
 from multidf.driver.warn import Warner
+from multidf.files.decode import to_bytes
 from multidf.gocompat import jsonfmt
 from multidf.request.options import typed_detail
-from multidf.syntax.decode import to_bytes
 from multidf.views.report import Audience, Inquiry
 from multidf.views.table import BY_REQUEST
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from multidf.diagnostics import excerpts
 from multidf.diagnostics.errors import BuildError, printable, shorten
+from multidf.diagnostics.limits import MIB
 from multidf.diagnostics.places import Notice, Place
 from multidf.diagnostics.redact import redact
 from multidf.gateway.bridge import Bridge
 from multidf.gateway.tree import Tree
-from multidf.limits import MIB
 from multidf.lint.config import Remark
 from multidf.lint.rules import Finding
 from multidf.llb import files, sourcemap

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.llb.ops import embed
 from multidf.pb import gateway_pb2 as wire

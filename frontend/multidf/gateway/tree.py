@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
+from multidf.files.tree import Kind
 from multidf.gateway.bridge import TOO_LARGE, Bridge, Call, overlapped
 from multidf.llb.definition import marshal
 from multidf.llb.ops import Output
 from multidf.llb.sources import SourceOp
 from multidf.pb import gateway_pb2 as wire
-from multidf.program.source import Kind
 
 _RANGE = 8 * limits.MIB
 _IN_FLIGHT = 200

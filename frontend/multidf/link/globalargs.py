@@ -10,9 +10,9 @@ from operator import attrgetter
 from typing import NamedTuple, Self
 
 from multidf.diagnostics.errors import BuildError, shorten
+from multidf.diagnostics.limits import Budget
 from multidf.diagnostics.places import Place, Source
 from multidf.gocompat.text import quote
-from multidf.limits import Budget
 from multidf.oci.platform import Platform
 from multidf.program.model import File
 from multidf.request.options import Options
@@ -208,7 +208,7 @@ class GlobalArgs:
         if declaration.default is None or declaration.name in self._build_args:
             return []
         source = declaration.file.source
-        names = dict.fromkeys(variables(declaration.default, self._options.style(declaration.file.parsed.escape)))
+        names = dict.fromkeys(variables(declaration.default, self._options.style(declaration.instruction.escape)))
         return [each for name in names for each in self._givers(source, declaration.position, name)]
 
     def _compute(self, declaration: Declaration) -> Evaluated:
@@ -228,7 +228,7 @@ class GlobalArgs:
                     uses.update(self._evaluated.get(earlier.position, Evaluated()).uses)
             return value
 
-        style = self._options.style(declaration.file.parsed.escape)
+        style = self._options.style(declaration.instruction.escape)
         try:
             value = expand(declaration.default, style, lookup, self._budget)
         except Undecided as problem:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.limits import Budget
 from multidf.diagnostics.suggest import hint
-from multidf.limits import Budget
 from multidf.link.globalargs import GlobalArgs, Undecided
 from multidf.link.names import Names, Use
 from multidf.link.stages import Head, Written
@@ -25,10 +25,9 @@ def findings_without_build_args(file: File, defaults: GlobalArgs, options: Optio
     """`defaults` are the global ARGs as they would be with no build-args."""
     if defaults.errors_in(file.source):
         return
-    style = options.style(file.parsed.escape)
     for head, opening, _ in file.parsed.stages:
         try:
-            base = expand(head.base, style, defaults.lookup(file.source), budget)
+            base = expand(head.base, options.style(opening.escape), defaults.lookup(file.source), budget)
         except BuildError:
             return
         try:
@@ -43,7 +42,7 @@ class HeadReader:
     def __init__(self, stage: Written, arguments: GlobalArgs, options: Options, budget: Budget) -> None:
         self._stage = stage
         self._arguments = arguments
-        self._style = options.style(stage.file.parsed.escape)
+        self._style = options.style(stage.syntax.opening.escape)
         self._budget = budget
         self._used: set[str] = set()
         self._remarks: list[Remark] = []

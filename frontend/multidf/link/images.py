@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.limits import Budget
 from multidf.diagnostics.places import Notice, Place
 from multidf.diagnostics.suggest import hint
+from multidf.files.links import is_outside
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote
-from multidf.limits import Budget
 from multidf.link.globalargs import GlobalArgs
 from multidf.lint.config import Remark
 from multidf.oci import reference
 from multidf.program.imagelines import STYLE, ImageLine
-from multidf.program.links import is_outside
 from multidf.program.model import Program
 from multidf.request.contexts import Declares, NamedContext
 from multidf.syntax.expand import expand

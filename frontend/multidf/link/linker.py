@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.limits import Budget
 from multidf.diagnostics.places import Notice, Place, Source
 from multidf.gocompat.text import boolean, quote
 from multidf.gocompat.units import Instant
-from multidf.limits import Budget
 from multidf.link import heads, order
 from multidf.link.globalargs import GlobalArgs, predefined
 from multidf.link.names import Names
@@ -171,6 +171,6 @@ def _cycles(stages: list[LinkedStage]) -> Iterator[Scoped]:
     starts = [stage.number for stage in stages if any(ref.number >= stage.number for ref, _ in stage.stage_edges())]
     cycles = order.dependencies_first(range(len(stages)), built_first)[1] if starts else []
     for cycle in cycles or order.dependencies_first(starts, within_file)[1]:
-        files = {edge.place.source for edge in cycle}
+        files = {edge.place.outermost.source for edge in cycle}
         error = order.explain(cycle, lambda number: stages[number].written.title)
         yield Scoped(error, files.pop() if len(files) == 1 else None)

@@ -143,17 +143,17 @@ class Names:
         try:
             for name, use in _written_sources(instruction):
                 if name not in resolved:
-                    resolved[name] = self._step_source(user, name, use)
+                    resolved[name] = self._step_source(user, name, use, instruction.escape)
                 sources.append(resolved[name])
         except BuildError as error:
             raise error.at(instruction.place) from None
         return Step(instruction, tuple(sources), is_trigger)
 
-    def _step_source(self, user: Written, name: str, use: Use) -> Ref | None:
+    def _step_source(self, user: Written, name: str, use: Use, escape: str) -> Ref | None:
         if not name:
             # Stock gives a mount without `from` the stage named scratch, if the file has one.
             return self._source(user, SCRATCH) if use is Use.MOUNT else None
-        if use is Use.COPY and expand(name, Style(user.file.parsed.escape), no_variables) != name:
+        if use is Use.COPY and expand(name, Style(escape), no_variables) != name:
             raise BuildError(_NO_VARIABLES)
         return self.resolve(user, name, use)
 

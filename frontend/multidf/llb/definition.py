@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import printable, shorten
 from multidf.diagnostics.places import Place
 from multidf.diagnostics.redact import redact

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from multidf.diagnostics import excerpts
+from multidf.diagnostics.limits import MIB
 from multidf.diagnostics.places import Place, Source
 from multidf.diagnostics.redact import redact_bytes
-from multidf.limits import MIB
 from multidf.pb import ops_pb2 as pb
 
 # A failing step's error carries its whole file once for each place of the step. From 10 MB it is unreadable.

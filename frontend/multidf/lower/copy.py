@@ -4,6 +4,7 @@ import os
 import re
 
 from multidf.diagnostics.errors import BuildError, printable
+from multidf.files.decode import to_bytes
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote, unsigned
 from multidf.link.stages import StageRef
@@ -18,7 +19,6 @@ from multidf.oci.reference import check_digest
 from multidf.pb import ops_pb2 as pb
 from multidf.request.contexts import is_http
 from multidf.syntax import heredocs
-from multidf.syntax.decode import to_bytes
 from multidf.syntax.instructions import Add, Heredoc, Transfer
 
 INLINE_DOCUMENT = Label("[internal] preparing inline document")

@@ -1,6 +1,6 @@
 """The mounts of a RUN."""
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote

@@ -1,7 +1,7 @@
 """Progress names, such as `[linux/amd64->arm64 build 2/5] RUN make`."""
 
 from multidf.diagnostics.errors import BuildError
-from multidf.limits import Budget
+from multidf.diagnostics.limits import Budget
 from multidf.link.stages import SCRATCH, LinkedStage
 from multidf.link.units import Unit
 from multidf.oci import platform as platforms

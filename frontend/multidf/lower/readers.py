@@ -1,4 +1,4 @@
-"""Records what is read of the client's folders. It does not decide what is transferred: `transfers` does."""
+"""Records what is read of the client's folders. It does not decide what is transferred: `transfer.pools` does."""
 
 from typing import NamedTuple
 

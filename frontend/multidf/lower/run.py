@@ -1,7 +1,8 @@
 """RUN."""
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
+from multidf.files.decode import has_stray_bytes, to_bytes
 from multidf.gocompat import paths
 from multidf.gocompat.text import SPACE
 from multidf.llb import files
@@ -14,7 +15,6 @@ from multidf.lower.stage import StageState
 from multidf.pb import ops_pb2 as pb
 from multidf.request.sandbox import NETWORKS
 from multidf.syntax import heredocs
-from multidf.syntax.decode import has_stray_bytes, to_bytes
 from multidf.syntax.instructions import Run
 
 _SCRIPTS = "/dev/pipes/"

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice, Place
 from multidf.diagnostics.suggest import closest
-from multidf.layered import Layered
 from multidf.link.stages import LinkedStage, Step
 from multidf.lint import rules
 from multidf.llb.ops import Op, Output
@@ -15,6 +14,7 @@ from multidf.lower.readers import Files, Read
 from multidf.lower.variables import Variables
 from multidf.lower.workspace import Workspace
 from multidf.oci.image import History, Image
+from multidf.oci.layered import Layered
 from multidf.oci.platform import Platform
 from multidf.request import stock
 from multidf.syntax.expand import expand, without_variables
@@ -68,7 +68,6 @@ class StageState:
         self.stage = stage
         self.options = space.options
         self.counter = counter
-        self.style = self.options.style(stage.written.file.parsed.escape)
         self.skips_cache = stage.is_built and self.options.skips_cache(stage.written.name)
 
         self._start = start
@@ -106,6 +105,10 @@ class StageState:
     @property
     def place(self) -> Place:
         return self.step.instruction.place
+
+    @property
+    def style(self) -> Style:
+        return self.options.style(self.step.instruction.escape)
 
     @property
     def working_dir(self) -> str:

@@ -5,8 +5,8 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.limits import LimitError
 from multidf.diagnostics.places import Notice
-from multidf.limits import LimitError
 from multidf.link.stages import LinkedStage
 from multidf.lint.config import Remark
 from multidf.llb.ops import Label

@@ -2,8 +2,8 @@
 
 from multidf.diagnostics.errors import BuildError
 from multidf.gocompat import paths
-from multidf.layered import Layered
 from multidf.lower.stage import StageState
+from multidf.oci.layered import Layered
 from multidf.syntax.instructions import UnsetEnv, UnsetLabel, UnsetVolume, Words
 
 

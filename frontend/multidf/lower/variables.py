@@ -4,8 +4,8 @@ Their order is part of a RUN's cache key. Stock starts every stage by setting it
 that is set again moves to the end. So a process gets the inherited ARGs, then the config, then this stage's own.
 """
 
-from multidf.layered import Layered
 from multidf.oci.environment import Environment
+from multidf.oci.layered import Layered
 
 # A value, with its rank in the order in which values were set.
 _Ranked = tuple[int, str]

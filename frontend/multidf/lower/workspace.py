@@ -1,8 +1,9 @@
 """What the stages of one plan share while they are lowered. It knows nothing of instructions."""
 
 from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.limits import Budget
 from multidf.diagnostics.places import Notice, Place, Source
-from multidf.limits import Budget
+from multidf.files.ignore import Patterns
 from multidf.link.stages import Ref, StageRef
 from multidf.lint.config import Remark
 from multidf.llb import sources
@@ -12,7 +13,6 @@ from multidf.lower.readers import Files, Reader, Reading
 from multidf.plan.bases import Base
 from multidf.plan.planner import Plan
 from multidf.request.contexts import ClientFolder
-from multidf.request.ignore import Patterns
 
 
 class Workspace:

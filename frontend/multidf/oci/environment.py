@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from multidf.layered import Layered
+from multidf.oci.layered import Layered
 
 # A list may repeat a name. Each further entry is then kept under the name and a number.
 _Key = str | tuple[str, int]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 from multidf.diagnostics.errors import BuildError, printable
 from multidf.gocompat import jsonfmt
 from multidf.gocompat.units import normalize_timestamp
-from multidf.layered import Layered
 from multidf.oci.environment import Environment
+from multidf.oci.layered import Layered
 from multidf.oci.platform import Platform
 
 T = TypeVar("T")

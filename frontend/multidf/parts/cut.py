@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.llb import graph
 from multidf.llb.imported import ImportedOp
 from multidf.llb.ops import Op

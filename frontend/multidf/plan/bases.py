@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
+from multidf.facts.needs import Facts, FolderNeed, Goal, IgnoreNeed, ImageFact, ImageNeed, Needs
+from multidf.files import ignore
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote
 from multidf.link.stages import SCRATCH, ContextRef, ImageRef
@@ -16,9 +18,8 @@ from multidf.oci import image as images
 from multidf.oci import reference
 from multidf.oci.image import Image
 from multidf.oci.platform import Platform
-from multidf.plan.facts import Facts, FolderNeed, Goal, IgnoreNeed, ImageFact, ImageNeed, Needs
 from multidf.program.model import File, Folder
-from multidf.request import contexts, ignore
+from multidf.request import contexts
 from multidf.request.contexts import IGNORE_FILE, MAIN, ClientFolder, Declares, NamedContext
 from multidf.request.options import Options
 

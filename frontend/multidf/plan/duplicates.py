@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 
 from multidf.diagnostics.errors import BuildError
+from multidf.facts.needs import Facts, Needs
 from multidf.link.linker import Linked
 from multidf.plan.bases import Bases
-from multidf.plan.facts import Facts, Needs
 from multidf.plan.twins import FOLD_ADVICE, Twins
 from multidf.program.model import File
 

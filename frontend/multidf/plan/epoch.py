@@ -1,6 +1,7 @@
 """SOURCE_DATE_EPOCH: a number, or the name of something whose time to take."""
 
 from multidf.diagnostics.errors import BuildError
+from multidf.facts.needs import Facts, Needs, TimeNeed
 from multidf.gocompat.text import signed
 from multidf.gocompat.units import Instant
 from multidf.link.globalargs import GlobalArgs
@@ -11,7 +12,6 @@ from multidf.llb.ops import Label, Output
 from multidf.oci.reference import check_digest
 from multidf.plan import duplicates
 from multidf.plan.bases import Bases
-from multidf.plan.facts import Facts, Needs, TimeNeed
 from multidf.plan.twins import LOCAL_ADVICE
 from multidf.request import contexts
 from multidf.request.options import Options
@@ -99,8 +99,9 @@ def _source_of_stage(stage: Written, arguments: GlobalArgs, options: Options) ->
         return arguments.get(stage.file.source, name)
 
     def fill(text: str) -> str:
-        return expand(text, options.style(stage.file.parsed.escape), lookup)
+        return expand(text, options.style(instruction.escape), lookup)
 
+    instruction = stage.syntax.opening
     if fill(stage.syntax.head.base) != SCRATCH:
         raise BuildError(f"{EPOCH} stage must use FROM scratch")
     source = None

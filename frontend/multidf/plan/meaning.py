@@ -35,7 +35,7 @@ class Meaning(NamedTuple):
         yield opening, Line(("FROM", reset), (base, head.platform), head.problem and head.problem.message)
         for instruction, sources, is_trigger in stage.steps:
             command = instruction.command
-            written = (type(command).__name__, _without_references(command), _escape_if_used(command, file))
+            written = (type(command).__name__, _without_references(command), _escape_if_used(instruction))
             references = tuple(map(self._reference, sources))
             rules = self.of_context(file) if may_read_context(instruction) else None
             yield instruction, Line((written, is_trigger), references, self._arguments(command, file), rules)
@@ -84,5 +84,5 @@ def uses_escape(command: Command) -> bool:
     return "\\\\" in text or "`" in text
 
 
-def _escape_if_used(command: Command, file: File) -> str:
-    return file.parsed.escape if uses_escape(command) else ""
+def _escape_if_used(instruction: Instruction) -> str:
+    return instruction.escape if uses_escape(instruction.command) else ""

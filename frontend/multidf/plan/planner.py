@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place, Source
+from multidf.facts.needs import Daemon, Facts, ImageFact, ImageNeed, Needs
 from multidf.link import linker, order
 from multidf.link.linker import Linked
 from multidf.link.stages import LinkedStage, Ref, StageRef
 from multidf.lint.config import Remark
 from multidf.plan import surprises
 from multidf.plan.bases import Base, Bases
-from multidf.plan.facts import Daemon, Facts, ImageFact, ImageNeed, Needs
 from multidf.plan.reach import BaseKey, Walk
 from multidf.plan.twins import LOCAL_ADVICE, Twins
 

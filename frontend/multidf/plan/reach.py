@@ -5,10 +5,11 @@ A name that several files offer reaches every offer, since only their triggers c
 
 from collections.abc import Iterable, Sequence
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
 from multidf.diagnostics.suggest import closest
+from multidf.facts.needs import Need, Needs
 from multidf.link.linker import Linked
 from multidf.link.stages import ContextRef, ImageRef, LinkedStage, Ref, StageRef, Step, Written
 from multidf.lint import rules
@@ -16,7 +17,6 @@ from multidf.lint.config import Remark
 from multidf.oci import reference
 from multidf.oci.platform import Platform
 from multidf.plan.bases import Base, Bases, LookupFailed
-from multidf.plan.facts import Need, Needs
 from multidf.plan.twins import LOCAL_ADVICE, Twins
 from multidf.syntax.instructions import Onbuild
 from multidf.syntax.parser import parse_trigger
@@ -109,10 +109,13 @@ class Walk:
                 pending += ((source, place, depth + 1) for source in step.sources if source)
 
     def _triggers(self, user: Written, texts: Sequence[str], place: Place, *, runs: bool) -> list[Step]:
+        if self._skips_triggers:
+            return []
         steps = []
-        for text in () if self._skips_triggers else texts:
+        for text in texts:
             try:
-                step = self._linked.names.step(user, parse_trigger(text, place), is_trigger=True)
+                trigger = parse_trigger(text, place, user.syntax.opening.escape)
+                step = self._linked.names.step(user, trigger, is_trigger=True)
             except BuildError as error:
                 self.remarks.append(error)
                 continue

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice, Place, Source
+from multidf.files import ignore
 from multidf.link.linker import Linked
 from multidf.link.stages import LinkedStage
 from multidf.plan.bases import Base
 from multidf.program.model import File
-from multidf.request import ignore
 from multidf.request.contexts import IGNORE_FILE, ClientFolder
 from multidf.syntax.instructions import Arg
 

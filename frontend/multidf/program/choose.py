@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.diagnostics.places import Place, Source
+from multidf.files import globs, links
+from multidf.files.ignore import with_folders
+from multidf.files.tree import Entry, FileSource, Kind, Unreadable
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote
-from multidf.program import links
 from multidf.program.selection import ByName, ByPattern, Pattern, Selection, spelled_out
-from multidf.program.source import Entry, FileSource, Kind, Unreadable
 from multidf.program.surroundings import neighbours
-from multidf.request import globs
 from multidf.request.contexts import IGNORE_FILE
-from multidf.request.ignore import with_folders
 
 
 class Chosen(NamedTuple):

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.diagnostics.places import Notice, Place, Source
+from multidf.files import links
+from multidf.files.tree import CONTEXT, DOCKERFILES, ENTRY, FileSource, Kind
 from multidf.gocompat import paths
-from multidf.program import imagelines, links, selection, surroundings
+from multidf.program import imagelines, selection, surroundings
 from multidf.program.choose import Chosen, choose, with_neighbours
 from multidf.program.model import File, Folder, Location, Program
 from multidf.program.selection import ByName, Pattern, Selection
-from multidf.program.source import CONTEXT, DOCKERFILES, ENTRY, FileSource, Kind
 from multidf.program.surroundings import POLICY_FILE, spellings
 from multidf.request.contexts import IGNORE_FILE
 from multidf.syntax.parser import parse

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from multidf.diagnostics.places import Notice, Source
+from multidf.files.tree import Entry
 from multidf.program.imagelines import ImageLine
-from multidf.program.source import Entry
 from multidf.syntax.parser import Dockerfile
 
 

@@ -8,8 +8,8 @@ a needless folder through, which costs time. It never keeps a wanted file out.
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from multidf.request import globs
-from multidf.request.ignore import with_folders
+from multidf.files import globs
+from multidf.files.ignore import with_folders
 
 PACKAGES = "node_modules"
 _Parts = tuple[str, ...]

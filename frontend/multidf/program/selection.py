@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
+from multidf.files import globs, ignore
+from multidf.files.links import is_outside
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote
 from multidf.program import pruning
-from multidf.program.links import is_outside
 from multidf.program.pruning import PACKAGES
 from multidf.program.surroundings import POLICY_FILE
-from multidf.request import globs, ignore
 from multidf.request.contexts import IGNORE_FILE
 
 _COMPANIONS = (IGNORE_FILE, POLICY_FILE)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from multidf.diagnostics import excerpts
+from multidf.diagnostics.limits import MIB
 from multidf.diagnostics.places import Place, Source
 from multidf.gocompat.jsonfmt import omit_empty
-from multidf.limits import MIB
 from multidf.pb import ops_pb2 as pb
 
 Json = dict[str, object]

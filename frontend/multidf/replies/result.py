@@ -3,7 +3,7 @@
 from multidf.gocompat import jsonfmt
 from multidf.oci.platform import Platform
 from multidf.pb import gateway_pb2 as wire
-from multidf.products import Build
+from multidf.replies.products import Build
 
 
 def _exported_platform(build: Build) -> Platform:

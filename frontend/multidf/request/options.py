@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import UNIMPLEMENTED, BuildError
 from multidf.diagnostics.places import Notice
 from multidf.gocompat import jsonfmt
@@ -50,6 +50,7 @@ class Options:
         self.build_args = arguments = _with_prefix(opts, "build-arg:")
         _refuse_unsupported(opts, arguments)
         self.is_stock_1_26 = stock.wants_previous(arguments)
+        self._styles = {escape: Style(escape, literal_quoted_escapes=not self.is_stock_1_26) for escape in "\\`"}
         self.notices: list[Notice] = []
         # What every git source gets besides its own attributes.
         self.git_switches = {name: "true" for arg, name in _GIT_SWITCHES.items() if self._is_switched_on(arg)}
@@ -101,8 +102,8 @@ class Options:
         return Options({**self.opts, **more}, self.session, self.build_platform)
 
     def style(self, escape: str) -> Style:
-        """How the words of a file with this escape character are expanded."""
-        return Style(escape, literal_quoted_escapes=not self.is_stock_1_26)
+        """How the words of an instruction with this escape character are expanded."""
+        return self._styles[escape]
 
     def session_for(self, local: str) -> str:
         """The session that serves this local. Under bake, targets share one."""

@@ -36,7 +36,8 @@ def read(statement: Statement, escape: str) -> ast.Instruction:
         suggestion = suggestion.lower() if keyword != kind else suggestion
         raise BuildError(f"unknown instruction: {shorten(keyword, 200)}{suggestion}")
     command = _READERS[kind](kind, statement, escape)
-    return ast.Instruction(kind, command, keyword, statement.text.strip(SPACE), statement.place, statement.comments)
+    text = statement.text.strip(SPACE)
+    return ast.Instruction(kind, command, keyword, text, statement.place, statement.comments, escape)
 
 
 def _some(kind: str, statement: Statement) -> list[str]:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError, printable, shorten
+from multidf.diagnostics.limits import Budget
 from multidf.gocompat.text import SPACE, quote
-from multidf.limits import Budget
 from multidf.syntax import template, wildcards
 from multidf.syntax.template import Parts, Quoted, Style, Variable, Verbatim
 

@@ -163,6 +163,8 @@ class Instruction(NamedTuple):
     text: str
     place: Place
     comments: tuple[str, ...]
+    # The escape character of the file in which it was written.
+    escape: str
 
     def description(self, name: str) -> str:
         """The rest of a comment above that begins with the name of this stage or argument."""

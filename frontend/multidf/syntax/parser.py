@@ -6,9 +6,10 @@ from typing import NamedTuple
 from multidf.diagnostics import excerpts
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice, Place, Source
+from multidf.files import decode
 from multidf.lint import config
 from multidf.lint.config import Remark
-from multidf.syntax import commands, decode, style_checks
+from multidf.syntax import commands, style_checks
 from multidf.syntax.instructions import Arg, From, Instruction, Stage
 from multidf.syntax.scanner import Scanner, Setting, Statement, setting
 
@@ -141,8 +142,8 @@ def _real_cause(error: BuildError, source: Source) -> BuildError | None:
     return None
 
 
-def parse_trigger(text: str, place: Place) -> Instruction:
-    """One ONBUILD trigger, located at the FROM that runs it."""
+def parse_trigger(text: str, place: Place, escape: str) -> Instruction:
+    """One ONBUILD trigger. It has the place of the FROM that runs it, and is expanded with that line's `escape`."""
     try:
         scanner = Scanner(place.source, text)
         statements = list(scanner.statements())
@@ -153,4 +154,4 @@ def parse_trigger(text: str, place: Place) -> Instruction:
         raise BuildError(error.message, place) from None
     if trigger.kind == "FROM":
         raise BuildError("FROM isn't allowed as an ONBUILD trigger", place)
-    return trigger
+    return trigger._replace(escape=escape)

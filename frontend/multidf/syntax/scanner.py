@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice, Place, Source
 from multidf.gocompat.text import SPACE

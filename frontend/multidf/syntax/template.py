@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 
 

@@ -7,7 +7,7 @@ so nothing is tried twice. As in stock, `*` and `?` do not match a line end.
 import re
 from collections.abc import Iterator
 
-from multidf import limits
+from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 
 # Compiling one character of a pattern, or handling one match, takes as long as searching this many bytes.

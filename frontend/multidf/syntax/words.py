@@ -6,8 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError, printable
+from multidf.files.decode import to_bytes, to_text
 from multidf.gocompat.text import SPACE, quote
-from multidf.syntax.decode import to_bytes, to_text
 
 _GAP = re.compile(r"[\t\v\f\r ]+")
 _PLAIN_FLAGS = re.compile(r"(?:--[!#-&(-\[\]-_a-~]++(?:[ \t]++|\Z))*+")

@@ -7,8 +7,9 @@ from functools import lru_cache
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Source
+from multidf.files import decode
 from multidf.gocompat.text import SPACE, csv_fields
-from multidf.syntax import decode, heredocs
+from multidf.syntax import heredocs
 from multidf.syntax.expand import expand
 from multidf.syntax.instructions import Instruction
 from multidf.syntax.scanner import Scanner, Statement

@@ -4,19 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from multidf.compile import Compiler, Outcome
+from multidf.compiler import variants
+from multidf.compiler.compile import Compiler, Outcome
 from multidf.diagnostics.errors import BuildError, printable
 from multidf.diagnostics.places import Place
+from multidf.facts.needs import Goal
 from multidf.link.stages import SCRATCH, ImageRef, Ref, StageRef, Step
 from multidf.oci import reference
 from multidf.oci.platform import Platform
-from multidf.plan.facts import Goal
 from multidf.plan.meaning import uses_escape
 from multidf.request.contexts import IGNORE_FILE
 from multidf.syntax.instructions import Arg, Run, Transfer
 from multidf.syntax.scanner import setting
 from multidf.syntax.writer import Rewriter, edit_fields, inexpressible
-from multidf.views import assembled_check, nodes, variants
+from multidf.views import assembled_check, nodes
 from multidf.views.assembled_args import AssembledArgs
 from multidf.views.graph import TRIGGERS_UNKNOWN
 from multidf.views.nodes import Node, Planned
@@ -157,7 +158,7 @@ class _Assembler:
                     continue
                 comments = (f"# {line}" for line in step.instruction.comments if not line.startswith("#"))
                 yield from (comment for comment in comments if setting(comment)[0] != "image")
-                rewriter = Rewriter(step.instruction, written.file.parsed.escape, self._escape)
+                rewriter = Rewriter(step.instruction, step.instruction.escape, self._escape)
                 if step.instruction is written.syntax.opening:
                     self._rewrite_from(planned, rewriter, declared)
                 else:
@@ -224,7 +225,7 @@ class _Assembler:
         command, stage = step.instruction.command, planned.stage
         if not stage.is_built:
             return
-        if stage.written.file.parsed.escape != self._escape and uses_escape(command):
+        if step.instruction.escape != self._escape and uses_escape(command):
             raise inexpressible("an ONBUILD trigger would be expanded under another escape character")
         if isinstance(command, Arg):
             for (name, default), (_, needed) in zip(command.pairs, self._redeclared(planned, command), strict=True):

@@ -6,6 +6,7 @@ every platform that matters; elsewhere the value is written out.
 
 from collections.abc import Iterator
 
+from multidf.compiler.variants import platform_pairs
 from multidf.diagnostics.errors import BuildError
 from multidf.link.globalargs import Declaration, GlobalArgs, predefined
 from multidf.link.linker import EPOCH, Linked
@@ -13,7 +14,6 @@ from multidf.link.units import Unit
 from multidf.program.model import File
 from multidf.syntax.expand import Lookup, expand
 from multidf.syntax.writer import inexpressible, literal, translate
-from multidf.views.variants import platform_pairs
 
 
 class AssembledArgs:

@@ -7,15 +7,15 @@ as far as they show without the base images.
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
-from multidf import limits
-from multidf.compile import Compiled, Compiler, Outcome, Purpose
+from multidf.compiler.compile import Compiled, Compiler, Outcome, Purpose
+from multidf.diagnostics import limits
+from multidf.facts.needs import Goal
+from multidf.files.decode import to_bytes
 from multidf.llb import graph
 from multidf.lower.stage import Snapshot
 from multidf.oci.platform import Platform
-from multidf.plan.facts import Goal
 from multidf.program.model import Folder, Program
 from multidf.request.options import Options
-from multidf.syntax.decode import to_bytes
 from multidf.syntax.parser import parse
 from multidf.syntax.writer import inexpressible
 from multidf.views.nodes import Node

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import cast
 
-from multidf.compile import Purpose
+from multidf.compiler.compile import Purpose
 from multidf.diagnostics import excerpts
 from multidf.diagnostics.errors import BuildError, shorten, shown_text
+from multidf.diagnostics.limits import MIB
 from multidf.diagnostics.places import Notice, Source
 from multidf.gocompat.jsonfmt import omit_empty
-from multidf.limits import MIB
 from multidf.lint.config import LintError
 from multidf.lint.rules import Finding
 from multidf.plan.twins import FOLD_ADVICE

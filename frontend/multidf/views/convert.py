@@ -1,11 +1,12 @@
 """The answer to `frontend.convertllb`: the definition as JSON, without building it."""
 
-from multidf import limits, products
+from multidf.diagnostics import limits
 from multidf.gocompat import jsonfmt
 from multidf.llb import graph
 from multidf.llb.definition import marshal
 from multidf.llb.ops import Output, digest_of
 from multidf.pb import ops_pb2 as pb
+from multidf.replies import products
 from multidf.replies.locations import Json, op_metadata
 from multidf.views.report import Inquiry, Report
 

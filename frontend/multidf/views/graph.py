@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from multidf.compile import Outcome
+from multidf.compiler.compile import Outcome
 from multidf.diagnostics.errors import shown_path
 from multidf.diagnostics.places import Place
 from multidf.diagnostics.redact import redact

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from multidf.compile import Outcome
+from multidf.compiler.compile import Outcome
+from multidf.facts.needs import Goal
 from multidf.link.stages import LinkedStage, Ref, StageRef
 from multidf.link.units import Unit
 from multidf.plan.bases import Base
-from multidf.plan.facts import Goal
 from multidf.plan.planner import Plan
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from multidf.compile import Compiler, Outcome, Purpose
+from multidf.compiler.compile import Compiler, Outcome, Purpose
 from multidf.diagnostics.places import Source
+from multidf.facts.needs import Goal
 from multidf.gocompat.jsonfmt import omit_empty
 from multidf.gocompat.text import table
 from multidf.link.globalargs import GlobalArgs, predefined
 from multidf.lower.stage import Interface, Parameter
-from multidf.plan.facts import Goal
 from multidf.replies.locations import Json, Sources
 from multidf.views import nodes
 from multidf.views.nodes import Node, Planned

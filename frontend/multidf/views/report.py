@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from multidf.compile import Compiler, Outcome, Purpose
+from multidf.compiler.compile import Compiler, Outcome, Purpose
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice
+from multidf.facts.needs import Goal
 from multidf.link.stages import ImageRef
 from multidf.lint.config import Remark
 from multidf.oci.platform import Platform
-from multidf.plan.facts import Goal
 
 _MOST_IMAGES_NAMED = 8
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from multidf import remarks
-from multidf.compile import Compiler
+from multidf.compiler import remarks
+from multidf.compiler.compile import Compiler
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
 from multidf.gocompat.jsonfmt import omit_empty

@@ -1,0 +1,75 @@
+"""The flags that say what to read and how it would be built. Most commands share them."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from multidf.diagnostics.errors import BuildError, printable
+from multidf.oci import platform
+from multidf.tools.project import Request
+
+
+class UsageError(Exception):
+    """The command line is wrong."""
+
+
+def add_to(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--build-arg", action="append", default=[], metavar="NAME=VALUE", help="as for a build; may repeat")
+    add("--build-context", action="append", default=[], metavar="NAME=VALUE", help="as for a build; may repeat")
+    add("--platform", action="append", default=[], metavar="OS/ARCH", help="the platforms to build for")
+    add("--context", default=".", metavar="DIR", help="the build context (default: .)")
+
+
+def add_names(parser: ArgumentParser, metavar: str, summary: str) -> None:
+    """Adds the optional names that follow the source."""
+    names = parser.add_argument("names", nargs="+", default=[], metavar=metavar, help=summary)
+    # With nargs="*", argparse would settle for no names as soon as a flag follows the source.
+    names.required = False
+
+
+def request_of(arguments: Namespace, paths: Sequence[str]) -> Request:
+    if "" in paths:
+        raise UsageError("a path cannot be empty")
+    if not os.path.isdir(arguments.context):
+        raise UsageError(f"--context takes a folder, and '{arguments.context}' is not one")
+    return Request(
+        paths,
+        arguments.context,
+        getattr(arguments, "target", None) or "",
+        _build_args(arguments.build_arg),
+        _build_contexts(arguments.build_context),
+        _platforms(arguments.platform),
+    )
+
+
+def _build_args(settings: Sequence[str]) -> dict[str, str]:
+    values = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not name:
+            raise UsageError(f"--build-arg takes NAME=VALUE or NAME, not '{setting}'")
+        # As with docker, a bare name takes its value from the environment.
+        if equals or name in os.environ:
+            values[name] = printable(value if equals else os.environ[name])
+    return values
+
+
+def _build_contexts(settings: Sequence[str]) -> dict[str, str]:
+    values = {}
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        if not name or not value:
+            raise UsageError(f"--build-context takes NAME=VALUE, not '{setting}'")
+        values[name] = value
+    return values
+
+
+def _platforms(lists: Sequence[str]) -> list[str]:
+    texts = [text for listed in lists for text in listed.split(",")]
+    for text in texts:
+        try:
+            platform.parse(text)
+        except BuildError:
+            raise UsageError(f"--platform takes OS/ARCH, such as linux/arm64, not '{text}'") from None
+    return texts

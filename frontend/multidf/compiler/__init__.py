@@ -1,0 +1,1 @@
+"""The phases in order, and the schedule over images."""

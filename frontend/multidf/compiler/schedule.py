@@ -1,0 +1,78 @@
+"""Runs the compile of each goal, and of the images that it turns out to use. It knows nothing of the phases.
+
+A compile is a generator that yields what it lacks. All of them advance as far as they can before anything is
+fetched, so that facts are asked for in few, large batches. Nothing recurses, as a chain of images may be long.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Generic, TypeVar
+
+from multidf.diagnostics.places import Place
+from multidf.facts.knowledge import Knowledge
+from multidf.facts.needs import Built, Facts, Goal, Need, Needs
+from multidf.link import order
+
+R = TypeVar("R")
+Job = Generator[Needs, None, tuple[R, Built]]
+
+
+class Schedule(Generic[R]):
+    def __init__(self, knowledge: Knowledge, start: Callable[[Goal, Facts], Job[R]]) -> None:
+        self._knowledge = knowledge
+        self._start = start
+        self._built: dict[Need, object] = {}
+        self._facts = Facts(knowledge.daemon, ChainMap(knowledge.known, self._built))
+        self._jobs: dict[Goal, Job[R]] = {}
+        self._waiting: dict[Goal, dict[Need, Place | None]] = {}
+        self._finished: set[Goal] = set()
+
+    def run(self, goals: Sequence[Goal]) -> Iterator[tuple[Goal, R]]:
+        """Each result as it is ready, after those that it uses."""
+        while not self._finished.issuperset(goals):
+            stalled: set[Goal] = set()
+            for goal in goals:
+                yield from self._advance(goal, stalled)
+            wanted = (need for goal in self._jobs if goal in stalled for need in self._waiting[goal])
+            self._knowledge.learn(dict.fromkeys(need for need in wanted if not isinstance(need, Goal)))
+
+    def _advance(self, root: Goal, stalled: set[Goal]) -> Iterator[tuple[Goal, R]]:
+        stack = [root]
+        # The platform is left out, or an image that uses itself on ever new platforms would go on for ever.
+        depths = {root[:2]: 0}
+        while stack:
+            goal = stack[-1]
+            if goal in self._finished or goal in stalled:
+                del depths[stack.pop()[:2]]
+                continue
+            waiting = {need: at for need, at in self._waiting.get(goal, {}).items() if need not in self._facts.known}
+            self._waiting[goal] = waiting
+            used = next((need for need in waiting if isinstance(need, Goal) and need not in stalled), None)
+            if not waiting:
+                yield from self._resume(goal)
+            elif used is None:
+                stalled.add(goal)
+            elif used[:2] in depths:
+                self._built[used] = self._cycle(stack[depths[used[:2]] :], used)
+            else:
+                depths[used[:2]] = len(stack)
+                stack.append(used)
+
+    def _resume(self, goal: Goal) -> Iterator[tuple[Goal, R]]:
+        if goal not in self._jobs:
+            self._jobs[goal] = self._start(goal, self._facts)
+        try:
+            self._waiting[goal] = dict(next(self._jobs[goal]).wanted)
+        except StopIteration as end:
+            result, self._built[goal] = end.value
+            self._finished.add(goal)
+            del self._jobs[goal]
+            yield goal, result
+
+    def _cycle(self, ring: list[Goal], closing: Goal) -> Exception:
+        edges = []
+        for user, used in zip(ring, [*ring[1:], closing], strict=True):
+            place = self._waiting[user][used]
+            assert place, "only a stage asks for an image"
+            edges.append(order.Edge(user.image, used.image, place))
+        return order.explain(edges, str, "image")

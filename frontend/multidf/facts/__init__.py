@@ -1,0 +1,1 @@
+"""What the compiler may ask for, and what it has been told."""

@@ -1,0 +1,1 @@
+"""A tree of files, and the one way to follow links and apply ignore rules in it."""

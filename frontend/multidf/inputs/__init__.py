@@ -1,0 +1,1 @@
+"""What each stage reads and uses, the graph of images, and fingerprints."""

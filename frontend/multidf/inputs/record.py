@@ -1,0 +1,126 @@
+"""What each reached stage reads and uses, as the compiler found it. Tools read this, and never an instruction.
+
+A *goal* is one target of one image, compiled for one platform. A stage that several goals reach has a record for each.
+"""
+
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.places import Place
+from multidf.facts.needs import Goal
+from multidf.link.images import Declared
+from multidf.llb.ops import Output
+from multidf.lower.readers import Read
+from multidf.oci.image import Image
+
+
+class Stage(NamedTuple):
+    """Another stage of the same goal."""
+
+    number: int
+
+
+class Pulled(NamedTuple):
+    # With its variables filled in, but not normalised.
+    reference: str
+
+
+class Context(NamedTuple):
+    """A named context that is no declared image."""
+
+    name: str
+    value: str
+
+
+class DeclaredImage(NamedTuple):
+    goal: Goal
+    # The name of the context with which stock would have to be given this image.
+    key: str
+
+
+Used = Stage | Pulled | Context | DeclaredImage
+
+
+class Use(NamedTuple):
+    used: Used
+    # FROM, COPY or RUN, after `ONBUILD ` for a trigger.
+    kind: str
+    place: Place
+
+
+class Step(NamedTuple):
+    """One instruction or trigger. Two steps do the same if `written` and `resolved` are equal."""
+
+    place: Place
+    text: str
+    # What it says, without comments and spelling.
+    written: Hashable
+    # What its references and global ARGs stand for.
+    resolved: Hashable
+
+
+class PlatformUse(NamedTuple):
+    """How a stage would differ on another platform."""
+
+    # Its FROM may name something else there.
+    chooses_base: bool = False
+    # The expressions that depend on the platform. Two versions with the same value here, and the same steps on one
+    # platform, have the same steps on every platform.
+    expressions: Hashable = None
+
+
+class StageInputs(NamedTuple):
+    number: int
+    # Empty if it has none. `title` is then `stage-N`.
+    name: str
+    title: str
+    # Its FROM line, and the Dockerfile that has the stage.
+    place: Place
+    file: str
+    # What it starts from. None for scratch, and if its FROM line is in error.
+    base: Use | None
+    # What its steps copy from or mount.
+    sources: tuple[Use, ...]
+    reads: tuple[Read, ...]
+    steps: tuple[Step, ...]
+    # The global ARGs and build-args that it used, each with its value. None means that it had none.
+    variables: Mapping[str, str | None]
+    platform_use: PlatformUse
+    # The ids of its secrets and ssh sockets, and the entitlements that it needs.
+    secrets: frozenset[str]
+    ssh: frozenset[str]
+    entitlements: frozenset[str]
+    errors: tuple[BuildError, ...]
+    # Its base image was not looked up, so that image's ENV and ONBUILD triggers are unknown.
+    has_unknown_base: bool
+    # False if an error kept its steps from being gone through. Nothing then says what it reads.
+    is_complete: bool
+
+    def uses(self) -> list[Use]:
+        return [self.base, *self.sources] if self.base else list(self.sources)
+
+
+class GoalInputs(NamedTuple):
+    goal: Goal
+    # None for the stages of the entry file and its linked files.
+    image: Declared | None
+    # By number, each after those that it uses.
+    stages: Mapping[int, StageInputs]
+    # The number of the stage that is the result. None if there is no such stage.
+    result: int | None
+    # For each duplicate stage that was folded into an equal one, the number of that one.
+    folded: Mapping[int, int]
+    # What acts on the whole goal without an instruction, by the words that name it to a user.
+    settings: Mapping[str, Hashable]
+    # The errors that belong to no one stage.
+    errors: tuple[BuildError, ...]
+    # The result's files and final config.
+    root: Output | None = None
+    config: Image | None = None
+    # Why the stock frontend cannot build it, if it cannot.
+    beyond_stock: BuildError | None = None
+
+
+# Each goal comes after the images that it uses.
+Inputs = Mapping[Goal, GoalInputs]

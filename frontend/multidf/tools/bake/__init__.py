@@ -1,0 +1,1 @@
+"""Bake files that build the declared images."""

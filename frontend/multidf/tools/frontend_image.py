@@ -1,0 +1,116 @@
+"""Builds the frontend image from the installed package, once, and keeps it as an OCI layout in the user's cache."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import multidf
+from multidf.diagnostics.errors import BuildError, shown_path
+
+_PACKAGE = Path(multidf.__file__).parent
+_RECIPE = ("Dockerfile", "requirements.lock")
+_PYTHON_VERSION = "3.13"
+_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+
+
+def _recipe_folder() -> Path:
+    packaged = _PACKAGE / "cli/recipe"
+    # An editable install has them at the root of the checkout.
+    return packaged if packaged.is_dir() else _PACKAGE.parents[1]
+
+
+def _cache_folder() -> Path:
+    usual = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
+    return Path(os.environ.get("XDG_CACHE_HOME") or usual) / "multi-df"
+
+
+def _worker_architecture(buildctl: list[str]) -> str:
+    asked = subprocess.run([*buildctl, "debug", "workers", "--format", "{{json .}}"], capture_output=True, text=True)
+    if asked.returncode:
+        raise BuildError(f"cannot reach BuildKit (set BUILDKIT_HOST or pass --addr): {asked.stderr.strip()}")
+    architecture = str(json.loads(asked.stdout)[0]["platforms"][0]["architecture"])
+    if architecture not in _MACHINES:
+        raise BuildError(f"the frontend image is built for amd64 and arm64, but this BuildKit runs on {architecture}")
+    return architecture
+
+
+def layout(buildctl: list[str], say: Callable[[str], None]) -> tuple[Path, str]:
+    """The layout's folder and the digest of the image in it."""
+    architecture, base = _worker_architecture(buildctl), os.environ.get("MULTIDF_PYTHON_IMAGE", "")
+    contents = {f"frontend/multidf/{path.relative_to(_PACKAGE).as_posix()}": path for path in _PACKAGE.rglob("*.py")}
+    contents |= {name: _recipe_folder() / name for name in _RECIPE}
+    fingerprint = hashlib.sha256(base.encode())
+    for name, path in sorted(contents.items()):
+        fingerprint.update(name.encode() + b"\0" + path.read_bytes())
+    folder = _cache_folder() / f"frontend-{architecture}-{fingerprint.hexdigest()[:16]}"
+    if digest := _digest_if_whole(folder):
+        return folder, digest
+    say(f"multi-df: building the frontend image, once, into {shown_path(str(folder))}")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        _build(buildctl, Path(scratch), contents, architecture, base)
+        # Another run may have got there first, and be using its image by now.
+        if not _digest_if_whole(folder):
+            with suppress(FileNotFoundError):
+                folder.rename(Path(scratch, "damaged"))
+            try:
+                Path(scratch, "layout").rename(folder)
+            except OSError:
+                if not _digest_if_whole(folder):
+                    raise
+    if digest := _digest_if_whole(folder):
+        return folder, digest
+    raise BuildError(f"the frontend image that was built into {shown_path(str(folder))} is incomplete")
+
+
+def _digest_if_whole(folder: Path) -> str | None:
+    """A crash, a full disk or a cache cleaner may have left only a part of the layout."""
+    try:
+        image = json.loads((folder / "index.json").read_bytes())["manifests"][0]
+        return str(image["digest"]) if _is_whole(folder, image) else None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+def _is_whole(folder: Path, descriptor: dict[str, Any]) -> bool:
+    blob = folder / "blobs" / descriptor["digest"].replace(":", "/")
+    # Hashing the layers would slow every build.
+    if not descriptor["mediaType"].endswith("json"):
+        return bool(blob.stat().st_size == descriptor["size"])
+    data = blob.read_bytes()
+    if descriptor["digest"] != f"sha256:{hashlib.sha256(data).hexdigest()}":
+        return False
+    document = json.loads(data)
+    parts = [document["config"], *document["layers"]] if "layers" in document else document.get("manifests", [])
+    return all(_is_whole(folder, part) for part in parts)
+
+
+def _build(buildctl: list[str], scratch: Path, contents: dict[str, Path], architecture: str, base: str) -> None:
+    for name, path in contents.items():
+        (scratch / "context" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, scratch / "context" / name)
+    command = [*buildctl, "build", "--frontend=dockerfile.v0", "--local=context=context", "--local=dockerfile=context"]
+    command += ["--output=type=oci,tar=false,dest=layout", "--progress=plain"]
+    command += [f"--opt=build-arg:PYTHON_IMAGE={base}"] if base else []
+    if _download_wheels(scratch, _MACHINES[architecture]):
+        command += ["--local=wheels=wheels", "--opt=context:wheels=local:wheels"]
+    built = subprocess.run(command, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if built.returncode:
+        raise BuildError(f"the frontend image could not be built:\n{built.stderr[-6000:]}")
+
+
+def _download_wheels(scratch: Path, machine: str) -> bool:
+    """With the user's own pip, which knows their index and proxy. If that fails, the daemon tries."""
+    arguments = ["download", "--quiet", "--only-binary=:all:", f"--python-version={_PYTHON_VERSION}"]
+    arguments += [f"--platform=manylinux2014_{machine}", f"--platform=manylinux_2_28_{machine}"]
+    arguments += ["--require-hashes", "--requirement=context/requirements.lock", "--dest=wheels"]
+    pips = [[sys.executable, "-m", "pip"], *([found] for found in map(shutil.which, ("pip3", "pip")) if found)]
+    return any(subprocess.run([*pip, *arguments], cwd=scratch, capture_output=True).returncode == 0 for pip in pips)

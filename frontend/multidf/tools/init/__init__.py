@@ -1,0 +1,1 @@
+"""An entry file for a repository as it is."""

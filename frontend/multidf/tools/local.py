@@ -1,0 +1,125 @@
+"""What the paths and flags of a command mean: the sources for the loader, and a compiler with no daemon behind it."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from multidf.compiler.compile import Compiler
+from multidf.diagnostics import limits
+from multidf.diagnostics.errors import BuildError, shown_path
+from multidf.diagnostics.places import Notice
+from multidf.facts import loaded
+from multidf.facts.knowledge import Knowledge
+from multidf.facts.needs import Daemon, IgnoreNeed, ListingNeed, Need, TransferNeed
+from multidf.files import ignore
+from multidf.files.disk import DiskSource
+from multidf.files.tree import Entry, FileSource, Kind
+from multidf.program import selection
+from multidf.program.load import NO_FILES, Loader
+from multidf.program.model import File, Location, Program
+from multidf.request.contexts import IGNORE_FILE
+from multidf.request.options import Options
+from multidf.syntax.parser import parse
+
+_UNKNOWN: dict[type, object] = {ListingNeed: {}, TransferNeed: True}
+# Opens the folder of that path, as typed.
+Opener = Callable[[str], FileSource]
+
+
+class LocalFiles:
+    """`folders` has the folder for each local that a client would send. Each typed path is a further source."""
+
+    def __init__(self, folders: Mapping[str, str], opener: Opener = DiskSource) -> None:
+        self._opener = opener
+        self.sources: dict[str, FileSource] = {local: opener(folder) for local, folder in folders.items()}
+        self.folders = dict(folders)
+        self._loader = Loader(self.sources)
+
+    def compiler(self, typed: Sequence[str], options: Options) -> Compiler:
+        """One file alone is an entry file, with its includes and images. Anything else is a `dockerfiles` source."""
+        if len(typed) == 1 and not os.path.isdir(typed[0]):
+            program = self._loader.program(self._file(typed[0]), [])
+        else:
+            program = self._loader.program(None, *self.chosen(typed, options.files))
+        return self.compiler_for(program, options)
+
+    def compiler_for(self, program: Program, options: Options) -> Compiler:
+        return Compiler(program, options, Knowledge(Daemon(), self._supply))
+
+    def chosen(self, typed: Sequence[str], patterns: Sequence[str]) -> tuple[list[File], list[Notice]]:
+        """A file that is named twice, or both by itself and through its folder, counts once."""
+        files: dict[str, File] = {}
+        notices: list[Notice] = []
+        for path in typed:
+            found, said = self.files_of(path, patterns)
+            notices += said
+            for file in found:
+                files.setdefault(os.path.abspath(self.path_of(file)), file)
+        return sorted(files.values(), key=lambda file: file.source.path), notices
+
+    def files_of(self, typed: str, patterns: Sequence[str]) -> tuple[list[File], list[Notice]]:
+        """A file stands for itself, whatever its name; a folder for the files chosen in it."""
+        if not os.path.isdir(typed):
+            return [self._file(typed)], []
+        written = [selection.Pattern(text) for text in patterns]
+        files, notices = self._loader.choose(self._open(typed), selection.of_option(patterns), written)
+        if not files:
+            raise BuildError(NO_FILES.format(shown_path(typed)))
+        return files, notices
+
+    def path_of(self, file: File) -> str:
+        return os.path.join(self.folders[file.location.role], file.location.path)
+
+    def _open(self, folder: str) -> str:
+        role = f"typed:{folder}"
+        if role not in self.sources:
+            self.sources[role] = self._opener(folder)
+            self.folders[role] = folder
+        return role
+
+    def _file(self, typed: str) -> File:
+        folder, name = os.path.split(typed)
+        role = self._open(folder)
+        source = self.sources[role]
+        entry = source.look_up([name]).get(name)
+        if entry and entry.kind is Kind.FILE and (found := self._loader.find(role, [name])):
+            return next(self._loader.read(role, [found]))
+        # A path that is typed may be a link to anywhere, or a pipe.
+        data = _read_typed(typed)
+        companion = _read_typed(typed + IGNORE_FILE) if os.path.isfile(typed + IGNORE_FILE) else None
+        return File(parse(shown_path(typed), data), Location(role, name, Entry(name, Kind.FILE)), companion)
+
+    def _supply(self, needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
+        answers = dict(loaded.answers(self._loader, needs))
+        answers |= {need: self._rules(need.local) for need in needs if isinstance(need, IgnoreNeed)}
+        # Everything else is for a daemon to tell, and stays unknown.
+        return [(need, answers.get(need, _UNKNOWN.get(type(need)))) for need in needs]
+
+    def _rules(self, local: str) -> ignore.Rules | BuildError:
+        source = self.sources[local]
+        try:
+            found = self._loader.find(local, [IGNORE_FILE])
+            data = next(source.read([found.file])) if found else b""
+            return ignore.read(shown_path(source.shown(IGNORE_FILE)), data)
+        except BuildError as error:
+            return error
+
+
+def _read_typed(path: str) -> bytes:
+    try:
+        # Opening a named pipe that nothing writes to would never return.
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
+            mode = os.fstat(file.fileno()).st_mode
+            if not stat.S_ISREG(mode):
+                os.set_blocking(file.fileno(), True)
+            data = b""
+            while chunk := file.read(16 * limits.MIB):
+                data += chunk
+                if len(data) > limits.TOTAL_BYTES:
+                    raise limits.exceeded("the total size of the Dockerfiles", limits.TOTAL_BYTES)
+            return data
+    except OSError as error:
+        if os.path.islink(path) and not os.path.exists(path):
+            cause = f"dangling symbolic link: its target {shown_path(os.readlink(path))} does not exist"
+            raise BuildError(f"{shown_path(path)}:1: {cause}") from None
+        raise BuildError(f"{shown_path(path)}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Which paths of a client's folder are sent, and how targets share one transfer."""

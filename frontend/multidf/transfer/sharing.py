@@ -1,0 +1,62 @@
+"""MULTIDF_SHARE: what a group of targets reads, worked out alike by each of them.
+
+No image is looked up and no error counts. A path that only a base image can tell, through its ENV or ONBUILD, is
+left out; the target that has it adds it, and then has a transfer of its own.
+"""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import filter as matching
+
+from multidf.compiler.compile import ANY_TARGET, Compiler, Outcome, Purpose
+from multidf.diagnostics.errors import BuildError
+from multidf.diagnostics.suggest import hint
+from multidf.facts.needs import Goal
+from multidf.files import globs
+from multidf.gocompat.text import quote
+from multidf.link import targets
+from multidf.link.catalogue import Catalogue
+from multidf.lower.readers import Reader
+from multidf.oci.platform import Platform
+
+
+def survey(compiler: Compiler, platforms: Sequence[Platform | None]) -> list[Reader]:
+    names = sorted({name for pattern in compiler.options.share for name in _matches(compiler.catalogue, pattern)})
+    separate = [compiler.goal(name, platform) for name in names for platform in platforms]
+    stages = tuple(dict.fromkeys(goal.targets[0] for goal in separate if not goal.image))
+    together = [goal for goal in separate if goal.image]
+    together += (Goal("", stages, platform) for platform in platforms if stages)
+    blind = compiler.knowledge.blind()
+    outcome = compiler.compile(together, Purpose.SURVEY, blind)
+    if _depends_on_target(outcome):
+        outcome = compiler.compile(separate, Purpose.SURVEY, blind)
+    return list(readers_of(outcome))
+
+
+def readers_of(outcome: Outcome) -> Iterator[Reader]:
+    for compiled in outcome.goals.values():
+        yield from compiled.lowered.readers if compiled.lowered else ()
+
+
+def _depends_on_target(outcome: Outcome) -> bool:
+    paths = (path for reader in readers_of(outcome) for path in reader.paths)
+    bases = (stage.head.base_name for plan in outcome.plans() for stage in plan.stages)
+    return any(ANY_TARGET in text for texts in (paths, bases) for text in texts)
+
+
+def _matches(catalogue: Catalogue, pattern: str) -> list[str]:
+    if globs.is_literal(pattern):
+        found = [pattern] if _is_target(catalogue, pattern) else []
+    else:
+        with_stages = (path for path, file in catalogue.by_path.items() if file.parsed.stages)
+        found = matching([*catalogue.by_name, *catalogue.images], pattern.lower()) or matching(with_stages, pattern)
+    if not found:
+        suggestion = hint(pattern.lower(), [*catalogue.by_name, *catalogue.images])
+        raise BuildError(f"MULTIDF_SHARE: no stage matches {quote(pattern)}{suggestion}")
+    return found
+
+
+def _is_target(catalogue: Catalogue, name: str) -> bool:
+    try:
+        return bool(targets.select(catalogue, name).image or targets.find(catalogue, name))
+    except BuildError:
+        return False
