@@ -1,20 +1,39 @@
 """Runs git. No other module starts it."""
 
 import os
+import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 
 from multidf.diagnostics.errors import BuildError, printable
+from multidf.diagnostics.redact import redact
+from multidf.llb.giturl import GitUrl
 
 
 def run(folder: str, *words: str, stdin: bytes = b"") -> bytes:
+    return _run(["-C", folder, *words], stdin, os.environ)
+
+
+def _run(words: list[str], stdin: bytes, environment: Mapping[str, str]) -> bytes:
     try:
-        done = subprocess.run(["git", "-C", folder, *words], input=stdin, capture_output=True, check=False)
+        done = subprocess.run(["git", *words], input=stdin, env=environment, capture_output=True, check=False)
     except FileNotFoundError:
         raise BuildError("this needs git, which is not on the PATH") from None
     if done.returncode:
-        raise BuildError(f"git: {printable(os.fsdecode(done.stderr).strip())}")
+        raise BuildError(f"git: {redact(printable(os.fsdecode(done.stderr).strip()))}")
     return done.stdout
+
+
+def _run_unattended(*words: str) -> bytes:
+    """For a call to a server. The user's stored credentials apply, but neither git nor ssh can ask for any."""
+    never_ask = {
+        "GIT_TERMINAL_PROMPT": "0",
+        "GCM_INTERACTIVE": "never",
+        "SSH_ASKPASS": "false",
+        "SSH_ASKPASS_REQUIRE": "force",
+    }
+    return _run(list(words), b"", {**os.environ, **never_ask})
 
 
 def top_of(folders: Iterable[str]) -> str:
@@ -26,3 +45,39 @@ def top_of(folders: Iterable[str]) -> str:
         except BuildError as error:
             failures.append(error)
     raise failures[0]
+
+
+def is_commit(text: str) -> bool:
+    """Whether it is a commit's name in full."""
+    return bool(re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text))
+
+
+def commit_named(url: GitUrl) -> str:
+    """The commit that the URL's ref names now, as the daemon would choose it."""
+    if is_commit(url.ref):
+        names: tuple[str, ...] = (url.ref,)
+    elif url.fetch_by_commit and is_commit(url.checksum):
+        names = (url.checksum,)
+    else:
+        names = _objects_named(url.remote, url.ref)
+    if not any(name.startswith(url.checksum) for name in names):
+        raise BuildError(f"{redact(url.remote)}: expected checksum to match {url.checksum}, got {names[-1]}")
+    return names[-1]
+
+
+@cache
+def _objects_named(remote: str, ref: str) -> tuple[str, ...]:
+    """The commit comes last. An annotated tag is an object of its own, and a checksum may name either."""
+    wanted = ref or "HEAD"
+    try:
+        listing = _run_unattended("ls-remote", "--", remote, wanted, wanted + "^{}")
+    except BuildError as error:
+        raise error.within(f"failed to fetch remote {redact(remote)}") from None
+    rows = (line.partition("\t") for line in os.fsdecode(listing).splitlines())
+    objects = {name: value for value, _, name in rows}
+    # A branch outranks a tag of the same name.
+    prefixes = ("refs/", "refs/heads/", "refs/tags/")
+    for name in [prefix + ref.removeprefix(prefix) for prefix in prefixes] if ref else ["HEAD"]:
+        if name in objects:
+            return objects[name], objects.get(name + "^{}", objects[name])
+    raise BuildError(f"the repository {redact(remote)} does not contain ref {wanted}")
