@@ -46,6 +46,25 @@ def test_the_line_is_spelled_as_for_docker_build(line):
     assert (result.env["SEEN"], result.config["config"]["Labels"], result.warnings) == ("1 2", {"a": "b c"}, [])
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", " \t\n"])
+def test_a_line_goes_on_after_a_backslash(end):
+    lines = ["# image=web \\", '#   --label "a=b\\', '# c" \\', "  #web # a remark", "# -t lost", f"# image={BASE}", ""]
+    result = compiled(TREE | {"E": end.join(lines)})
+    assert (result.config["config"]["Labels"], result.warnings) == ({"a": "b c"}, [])
+    line = result.compiler.program.images[0]
+    assert (line.tags, line.place.first, line.place.last) == ((), 1, 4)
+
+
+@pytest.mark.parametrize("following", ["", "#", " ; # web", f"# image={BASE}", "# include=t", "ARG A"])
+def test_only_a_plain_comment_continues_a_line(following):
+    message = failure(TREE | {"E": f"# image=b base ; # image=web web \\ ; {following}"})
+    assert message.startswith("E:2: ") and "no comment that continues it" in message
+
+
+def test_a_remark_cannot_hide_a_continuation():
+    assert "put the remark on the last" in failure(TREE | {"E": "# image=web web # remark \\ ; # -t x"})
+
+
 def test_a_variable_that_is_not_declared_draws_one_warning():
     (warning,) = compiled(tree(BASE, "web --label a=$X --label b=$X web"), X="1").warnings
     assert warning.startswith("E:2: $X has no value here")
@@ -61,7 +80,7 @@ def test_a_variable_that_is_not_declared_draws_one_warning():
         ("web web -t", "--tag needs a value"),
         ("web --tga x web", "unknown flag --tga"),
         ("web 'web", "invalid `# image=` line"),
-        ("web web \\", "cannot be continued"),
+        ("web web \\", "no comment that continues it"),
         ("web \u2013t x web", "typographic"),
     ],
 )

@@ -10,6 +10,7 @@ from multidf.diagnostics.suggest import hint
 from multidf.gocompat.text import quote
 from multidf.syntax import template
 from multidf.syntax.parser import Dockerfile
+from multidf.syntax.scanner import is_continued
 from multidf.syntax.words import quoted_words
 
 STYLE = template.Style("\\")
@@ -37,7 +38,7 @@ class ImageLine(NamedTuple):
 
 
 class _ClientFlag(BuildError):
-    """No old comment would have one, so it is an error wherever it stands."""
+    """A flag such as --push. Other bad lines may be old comments, but this one cannot be, so it is always an error."""
 
 
 def read_all(entry: Dockerfile) -> tuple[tuple[ImageLine, ...], tuple[Notice, ...]]:
@@ -69,8 +70,11 @@ def read(text: str, place: Place) -> ImageLine:
 
 
 def _words(text: str) -> list[str]:
-    if (len(text) - len(text.rstrip("\\"))) % 2:
-        raise BuildError("it cannot be continued: write it on one line")
+    if is_continued(text):
+        raise BuildError("it ends in `\\`, but the next line is no comment that continues it")
+    continued_lines = text.rpartition("\n")[0]
+    if any(word.startswith("#") for word in quoted_words(continued_lines, STYLE.escape)):
+        raise BuildError("a `#` would hide the lines that continue it: put the remark on the last one")
     words = []
     for word in quoted_words(text, STYLE.escape):
         if word.startswith("#"):
@@ -78,7 +82,7 @@ def _words(text: str) -> list[str]:
         if word[0] in "\u2013\u2014\u2018\u201c":
             raise BuildError(f"{quote(word)} starts with a typographic dash or quote: type a plain one")
         template.read(word, STYLE)
-        words.append(word)
+        words.append(word.replace("\n", ""))
     return words
 
 

@@ -36,6 +36,12 @@ def setting(line: str) -> tuple[str, str]:
     return (match[1].lower(), match[2].rstrip("\t\f\r ") or " ") if match else ("", "")
 
 
+def is_continued(value: str) -> bool:
+    """Whether it ends in a backslash that is not itself escaped."""
+    backslashes = len(value) - len(value.rstrip("\\"))
+    return backslashes % 2 == 1
+
+
 class Scanner:
     def __init__(self, source: Source, text: str) -> None:
         self._source = source
@@ -109,7 +115,7 @@ class Scanner:
             self.notices.append(Notice("`# include=` has no effect below the first instruction", place))
         elif name == "image" and in_header:
             # It stays a comment as well, as it is to stock: it may be an old one that only looks like ours.
-            self.image_lines.append(Setting(value.strip(), place))
+            self.image_lines.append(self._continued(value.strip()))
         elif name == "image":
             if re.search(r"\s(-t|-f|--tag|--file)\b", value):
                 self.notices.append(Notice("`# image=` has no effect below the first instruction", place))
@@ -117,6 +123,18 @@ class Scanner:
             above = "include" if self.includes else "image"
             self.notices.append(Notice(f"`# {name}=` is not a directive here: move it above `# {above}=`", place))
         return False
+
+    def _continued(self, value: str) -> Setting:
+        """A value that ends in a backslash goes on in the next comment. A line break then stands for the backslash."""
+        pieces, last = [value], self._number
+        while is_continued(pieces[-1]) and last < len(self._lines):
+            line = self._lines[last].strip(SPACE)
+            if line == "#" or not line.startswith("#") or setting(line)[0]:
+                break
+            pieces[-1] = pieces[-1][:-1]
+            pieces.append(line[1:])
+            last += 1
+        return Setting("\n".join(pieces), Place(self._source, self._number, last))
 
     def _logical_line(self, line: str) -> str:
         lines, escape, doubled = self._lines, self.escape, self.escape * 2
