@@ -1,11 +1,13 @@
 """The files of one build, as the loader leaves them. It holds no stage's meaning."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from multidf.diagnostics.places import Notice, Source
 from multidf.files.tree import Entry
 from multidf.program.imagelines import ImageLine
 from multidf.syntax.parser import Dockerfile
+from multidf.syntax.scanner import Setting
 
 
 class Location(NamedTuple):
@@ -40,6 +42,8 @@ class Program(NamedTuple):
     chosen_count: int = 0
     images: tuple[ImageLine, ...] = ()
     notices: tuple[Notice, ...] = ()
+    # The source of each `# library=` line that its files can use, by the library's name.
+    libraries: Mapping[str, Setting] = {}
 
     @property
     def entry(self) -> File | None:

@@ -30,6 +30,8 @@ class Dockerfile(NamedTuple):
     check: config.CheckConfig | BuildError = config.DEFAULT
     # Findings, notices and errors, in the order in which stock comes upon them.
     remarks: tuple[Remark, ...] = ()
+    # The places of its own `INCLUDE` lines.
+    pastes: tuple[Place, ...] = ()
 
     @property
     def error(self) -> BuildError | None:
