@@ -64,7 +64,7 @@ def test_sarif_escapes_paths_and_messages(run):
 def test_files_that_cannot_be_read_still_give_a_report(run):
     assert json.loads(run("check", "missing", "--format=json", status=1).out)["problems"][0]["level"] == "error"
     assert json.loads(run("check", "missing", "--format=sarif", status=1).out)["runs"][0]["results"]
-    assert run("check", "missing", "--format=github", status=1).out.startswith("::error title=BuildError::missing")
+    assert run("check", "missing", "--format=github", status=1).out.startswith("::error file=missing,line=1,")
 
 
 def test_a_clean_check_has_no_results(run):
@@ -92,3 +92,22 @@ def test_the_tree_of_a_long_chain_or_a_cycle_stays_small():
     needs = {key: [("FROM", str((int(key) + 1) % 5000))] for key in labels}
     lines = tree.draw(labels, needs).splitlines()
     assert 5000 < len(lines) < 5500 and max(map(len, lines)) < 130
+
+
+@pytest.mark.parametrize(
+    ("words", "path"),
+    [
+        (["Dockerfile"], "sub/Dockerfile"),
+        (["../top"], "top"),
+        (["../clean", "--target", "nope"], "clean"),
+        (["missing"], "sub/missing"),
+        (["../clean", "../missing"], "missing"),
+    ],
+)
+def test_every_result_has_a_place_from_the_root_of_the_repository(run, monkeypatch, words, path):
+    files = {"sub/Dockerfile": "FROM scratch as a", "top": "FORM x", "clean": "FROM scratch", ".git": "gitdir: x"}
+    run("check", "clean", files=files)
+    monkeypatch.chdir("sub")
+    (result,) = json.loads(run("check", *words, "--format=sarif", status=1).out)["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == path
+    assert f" file={path},line=1," in run("check", *words, "--format=github", status=1).out

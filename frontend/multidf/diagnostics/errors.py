@@ -26,11 +26,17 @@ class BuildError(Exception):
     def at(self, place: Place | None) -> Self:
         if not place or self.places:
             return self
-        return type(self)(self.message, place, code=self.code, details=self.details)
+        return self._with(self.message, (place,))
 
     def within(self, prefix: str, suffix: str = "") -> Self:
         message = f"{prefix}: {self.message}{suffix}" if prefix else self.message + suffix
-        return type(self)(message, *self.places, code=self.code, details=self.details)
+        return self._with(message, self.places)
+
+    def _with(self, message: str, places: tuple[Place, ...]) -> Self:
+        """A copy, which keeps the fields of a subclass too."""
+        changed = type(self)(message)
+        vars(changed).update(vars(self), message=message, places=places)
+        return changed
 
     @property
     def summary(self) -> str:
@@ -39,6 +45,20 @@ class BuildError(Exception):
 
     def __str__(self) -> str:
         return f"{self.places[0]}: {self.summary}" if self.places else self.summary
+
+
+class SourceError(BuildError):
+    """An error that no line is to blame for, with the file or folder that was being opened."""
+
+    path = "."
+
+    @classmethod
+    def of(cls, error: BuildError, path: str) -> BuildError:
+        if error.places:
+            return error
+        blamed = cls(error.message, code=error.code, details=error.details)
+        blamed.path = path
+        return blamed
 
 
 def shorten(text: str, length: int) -> str:

@@ -6,10 +6,20 @@ from multidf.diagnostics.errors import BuildError
 from multidf.facts.needs import Facts, Needs
 from multidf.link.linker import Linked
 from multidf.plan.bases import Bases
-from multidf.plan.twins import FOLD_ADVICE, Twins
+from multidf.plan.twins import Twins
 from multidf.program.model import File
 
 _MOST_NAMES_LISTED = 8
+_ADVICE = (
+    "Make them match, or rename one. If each file should keep its own, pass the build-arg MULTIDF_DUPLICATES=local"
+)
+
+
+class Clash(BuildError):
+    """Files give one name to different stages, which MULTIDF_DUPLICATES=local would allow."""
+
+    # The same error without its advice.
+    problem: BuildError
 
 
 def compare(linked: Linked, facts: Facts) -> Twins | Needs:
@@ -39,7 +49,8 @@ def clash(linked: Linked, twins: Twins) -> BuildError | None:
     first, *others = twins.differing() or [""]
     if not first or linked.unit.options.local_duplicates:
         return None
-    if not others:
-        return twins.conflict(first, FOLD_ADVICE)
     listed = ", ".join(others[:_MOST_NAMES_LISTED]) + (", ..." if len(others) > _MOST_NAMES_LISTED else "")
-    return twins.conflict(first, f"The stages named {listed} differ too.\n{FOLD_ADVICE}")
+    problem = twins.conflict(first, f"The stages named {listed} differ too." if others else "")
+    error = Clash(f"{problem.message}\n{_ADVICE}", *problem.places)
+    error.problem = problem
+    return error

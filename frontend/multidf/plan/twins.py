@@ -1,6 +1,7 @@
 """Sorts the stages that several files offer under one name by what they mean. It does not decide what follows.
 
-It serves twice: for all stages as they are written, and again for the reached ones once their triggers are known.
+A file "offers" its last stage of each name to the other files. Offers of one name are "twins". They are sorted twice:
+all of them as they are written, and then the reached ones, once their ONBUILD triggers are known.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -15,9 +16,6 @@ from multidf.plan.meaning import Line, Meaning
 from multidf.program.model import File
 from multidf.syntax.instructions import Instruction
 
-FOLD_ADVICE = (
-    "Make them match, or rename one. If each file should keep its own, pass the build-arg MULTIDF_DUPLICATES=local"
-)
 LOCAL_ADVICE = "Such a stage can be used only within its own file, or as the target `path:name`: rename one of them"
 # In the order of the fields of a `Line`.
 _REASONS = (
@@ -95,7 +93,7 @@ class Twins:
         if name not in self._conflicts:
             self._conflicts[name] = self._describe(name)
         message, places = self._conflicts[name]
-        return BuildError(f"{message}\n{advice}", *filter(None, [used_at]), *places)
+        return BuildError(f"{message}\n{advice}" if advice else message, *filter(None, [used_at]), *places)
 
     def _describe(self, name: str) -> tuple[str, list[Place]]:
         variants = [self._stages[number] for number in self.variants[name][:_MOST_PLACES]]

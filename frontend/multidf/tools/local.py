@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from multidf.compiler.compile import Compiler
 from multidf.diagnostics import limits
-from multidf.diagnostics.errors import BuildError, shown_path
+from multidf.diagnostics.errors import BuildError, SourceError, shown_path
 from multidf.diagnostics.places import Notice
 from multidf.facts import loaded
 from multidf.facts.knowledge import Knowledge
@@ -37,10 +37,14 @@ class LocalFiles:
 
     def compiler(self, typed: Sequence[str], options: Options) -> Compiler:
         """One file alone is an entry file, with its includes and images. Anything else is a `dockerfiles` source."""
-        if len(typed) == 1 and not os.path.isdir(typed[0]):
-            program = self._loader.program(self._file(typed[0]), [])
-        else:
-            program = self._loader.program(None, *self.chosen(typed, options.files))
+        try:
+            if len(typed) == 1 and not os.path.isdir(typed[0]):
+                program = self._loader.program(self._file(typed[0]), [])
+            else:
+                program = self._loader.program(None, *self.chosen(typed, options.files))
+        except BuildError as error:
+            missing = [path for path in typed if not os.path.exists(path)]
+            raise SourceError.of(error, shown_path((missing or typed)[0])) from None
         return self.compiler_for(program, options)
 
     def compiler_for(self, program: Program, options: Options) -> Compiler:

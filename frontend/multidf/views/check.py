@@ -6,13 +6,13 @@ from typing import cast
 
 from multidf.compiler.compile import Purpose
 from multidf.diagnostics import excerpts
-from multidf.diagnostics.errors import BuildError, shorten, shown_text
+from multidf.diagnostics.errors import BuildError, SourceError, shorten, shown_text
 from multidf.diagnostics.limits import MIB
 from multidf.diagnostics.places import Notice, Source
 from multidf.gocompat.jsonfmt import omit_empty
 from multidf.lint.config import LintError
 from multidf.lint.rules import Finding
-from multidf.plan.twins import FOLD_ADVICE
+from multidf.plan.duplicates import Clash
 from multidf.replies.locations import Json, Sources, source_info
 from multidf.views import problems
 from multidf.views.problems import message_of
@@ -43,24 +43,30 @@ def report(inquiry: Inquiry) -> Report:
     texts = {"text": partial(_text, inquiry, findings, errors)}
     passes = not findings and not errors
     report = Report(partial(_document, inquiry, findings, errors), texts, remarks.notices(), notes, errors, passes)
-    return _for_tools(report, findings) if inquiry.audience is Audience.COMMAND else report
+    if inquiry.audience is Audience.COMMAND:
+        return _for_tools(report, findings, inquiry.compiler.program.files[0].source.path)
+    return report
 
 
 def stopped_by(error: BuildError) -> Report:
     """A tool that reads our output needs a report even if the files could not be read."""
     document: Json = {"warnings": None, "sources": [], "buildError": {"message": str(error), "location": {}}}
-    return _for_tools(Report(lambda: document, {"text": lambda: ""}, errors=[error], passes=False), [])
+    report = Report(lambda: document, {"text": lambda: ""}, errors=[error], passes=False)
+    return _for_tools(report, [], error.path if isinstance(error, SourceError) else ".")
 
 
-def _for_tools(report: Report, findings: list[Finding]) -> Report:
-    """Adds the forms that only the command offers."""
+def _for_tools(report: Report, findings: list[Finding], path: str) -> Report:
+    """Adds the forms that only the command offers. `path` is the file to blame for a problem that has no place."""
     errors = list(_advising_once(report.errors))
     listed = partial(problems.listed, [*errors, *findings, *report.warnings])
 
     def document() -> Json:
         return cast(Json, report.document()) | {"problems": problems.plain(listed())}
 
-    texts = {"sarif": lambda: problems.sarif(listed()), "github": lambda: problems.github(listed())}
+    def located() -> list[problems.Problem]:
+        return problems.in_repository(listed(), path)
+
+    texts = {"sarif": lambda: problems.sarif(located()), "github": lambda: problems.github(located())}
     return report._replace(document=document, texts={**report.texts, **texts}, errors=errors)
 
 
@@ -68,8 +74,8 @@ def _advising_once(errors: Iterable[BuildError]) -> Iterator[BuildError]:
     """One flag cures every clash of stage names, so only the first of them names it."""
     advice = f"\n{_CLASH_ADVICE}"
     for error in errors:
-        if FOLD_ADVICE in error.message:
-            yield BuildError(error.message.replace(f"\n{FOLD_ADVICE}", advice), *error.places)
+        if isinstance(error, Clash):
+            yield error.problem.within("", advice)
             advice = ""
         else:
             yield error

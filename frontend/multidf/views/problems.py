@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import PurePath
+from functools import cache
+from pathlib import Path, PurePath
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -71,6 +72,26 @@ def _path(typed: str) -> str:
     return path.as_posix()
 
 
+def in_repository(problems: Iterable[Problem], fallback: str) -> list[Problem]:
+    """As services need them: each with a place, and with paths that start from the repository's root."""
+    from_root = cache(_from_root)
+    located = []
+    for problem in problems:
+        spans = problem.spans or (Span(_path(fallback), 1, 1),)
+        located.append(problem._replace(spans=tuple(span._replace(path=from_root(span.path)) for span in spans)))
+    return located
+
+
+def _from_root(path: str) -> str:
+    """The repository of the current folder comes first, since the file's own may be a submodule of it."""
+    folder, name = os.path.split(os.path.abspath(path))
+    file = Path(os.path.realpath(folder), name)
+    for root in (Path.cwd(), *Path.cwd().parents, file, *file.parents):
+        if file.is_relative_to(root) and os.path.exists(root / ".git"):
+            return file.relative_to(root).as_posix()
+    return path
+
+
 def plain(problems: Sequence[Problem]) -> list[Json]:
     def where(span: Span) -> Json:
         return {"file": span.path, "line": span.first, "endLine": span.last}
@@ -114,8 +135,8 @@ def github(problems: Sequence[Problem]) -> str:
     """Workflow commands, which GitHub Actions turns into annotations."""
     lines = []
     for level, rule, message, spans in problems:
-        fields = {"file": spans[0].path, "line": str(spans[0].first), "endLine": str(spans[0].last)} if spans else {}
-        fields["title"] = rule.name
+        path, first, last = spans[0]
+        fields = {"file": path, "line": str(first), "endLine": str(last), "title": rule.name}
         properties = ",".join(f"{name}={value.translate(_GITHUB_PROPERTY)}" for name, value in fields.items())
         text = shown_text(f"{message}\n{rule.url}" if rule.url else message)
         lines.append(f"::{_GITHUB_LEVELS[level]} {properties}::{text.translate(_GITHUB_DATA)}\n")
