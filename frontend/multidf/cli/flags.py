@@ -8,6 +8,8 @@ from multidf.diagnostics.errors import BuildError, printable
 from multidf.oci import platform
 from multidf.tools.project import Request
 
+_FURTHER_FILE = "a further bake or compose file; may repeat"
+
 
 class UsageError(Exception):
     """The command line is wrong."""
@@ -19,6 +21,8 @@ def add_to(parser: ArgumentParser) -> None:
     add("--build-context", action="append", default=[], metavar="NAME=VALUE", help="as for a build; may repeat")
     add("--platform", action="append", default=[], metavar="OS/ARCH", help="the platforms to build for")
     add("--context", default=".", metavar="DIR", help="the build context (default: .)")
+    add("-f", "--file", action="append", default=[], dest="files", metavar="FILE", help=_FURTHER_FILE)
+    add("--set", action="append", default=[], metavar="TARGET.KEY=VALUE", help="an override, as in bake; may repeat")
 
 
 def add_names(parser: ArgumentParser, metavar: str, summary: str) -> None:
@@ -29,7 +33,7 @@ def add_names(parser: ArgumentParser, metavar: str, summary: str) -> None:
 
 
 def request_of(arguments: Namespace, paths: Sequence[str]) -> Request:
-    if "" in paths:
+    if "" in (*paths, *arguments.files):
         raise UsageError("a path cannot be empty")
     if not os.path.isdir(arguments.context):
         raise UsageError(f"--context takes a folder, and '{arguments.context}' is not one")
@@ -40,6 +44,8 @@ def request_of(arguments: Namespace, paths: Sequence[str]) -> Request:
         _build_args(arguments.build_arg),
         _build_contexts(arguments.build_context),
         _platforms(arguments.platform),
+        arguments.files,
+        arguments.set,
     )
 
 

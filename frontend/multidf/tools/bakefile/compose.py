@@ -1,0 +1,67 @@
+"""Has compose turn its files into bake targets. Bake can read them too, but gives other paths, tags and platforms."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from multidf.diagnostics.errors import BuildError
+from multidf.tools import buildx
+from multidf.tools.bakefile.programs import BAKE, COMPOSE
+from multidf.tools.bakefile.targets import DEFAULT_GROUP, Definition, Target
+
+# Releases of compose escape `$` in different ways. What becomes of this build-arg shows which way applies.
+_PROBE, _PROBE_VALUE = "MULTIDF_PROBE", "$ ${"
+# These tell of the checkout's folder and of compose's release, and would change the image from machine to machine.
+_OWN_LABELS = ("com.docker.compose.project", "com.docker.compose.service", "com.docker.compose.version")
+
+
+def read(files: Sequence[str], folder: str, environment: Mapping[str, str], real: Callable[[str], str]) -> Definition:
+    """Every service that is built. `real` turns a path in a copy of the files into the path that it stands for."""
+    # Without buildx, or with BuildKit turned off, compose 5 ignores --print and builds.
+    BAKE.require()
+    environment = {**environment, "DOCKER_BUILDKIT": "1"}
+
+    def printed(*flags: str) -> dict[str, Any]:
+        words = ["compose", *(f"--file={path}" for path in files), *flags, "build", "--print"]
+        return COMPOSE.document([*words, f"--build-arg={_PROBE}={_PROBE_VALUE}"], folder, environment) or {}
+
+    try:
+        enabled = printed()
+    except buildx.Failed as error:
+        raise COMPOSE.explained(BuildError(f"`docker compose build --print` failed: {error.said}")) from None
+    targets = enabled.get("target", {})
+    # Profiles may exclude each other. The services of the enabled ones are then all that can be had.
+    with suppress(buildx.Failed):
+        targets = printed("--profile=*").get("target", {}) | targets
+    default = enabled.get("group", {}).get(DEFAULT_GROUP, {}).get("targets") or []
+    plain = {name: _plain(_each_text(target, real)) for name, target in targets.items()}
+    return Definition(plain, {DEFAULT_GROUP: sorted(default)})
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_text(each, change) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_each_text(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _plain(target: dict[str, Any]) -> Target:
+    """The target without compose's escapes, and without what compose adds for its own use."""
+    if target.get("args", {}).get(_PROBE, "").startswith("$$"):
+        target = json.loads(json.dumps(target).replace("$$", "$"))
+    args = target.get("args", {})
+    if args.pop(_PROBE, _PROBE_VALUE) != _PROBE_VALUE:
+        target["args"] = {name: value.replace("$${", "${") for name, value in args.items()}
+    if "dockerfile-inline" in target:
+        target["dockerfile-inline"] = target["dockerfile-inline"].replace("$${", "${")
+    for label in _OWN_LABELS:
+        target.get("labels", {}).pop(label, None)
+    # A service has no output of its own. This one only loads the image into the local engine.
+    target.pop("output", None)
+    target["ssh"] = [key.removesuffix("=") for key in target.get("ssh", ())]
+    # Compose collects these from maps, in an order that changes from run to run.
+    for key in ("ulimits", "ssh"):
+        target.get(key, []).sort()
+    return target

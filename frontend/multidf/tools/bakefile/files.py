@@ -1,0 +1,131 @@
+"""Which files make up a definition, and what they hold today or held at an earlier commit."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from multidf.diagnostics import limits
+from multidf.diagnostics.errors import shown_path
+from multidf.diagnostics.places import Place, Source
+from multidf.files import links
+from multidf.files.tree import Kind
+from multidf.tools.bakefile.targets import relative
+from multidf.tools.local import Opener
+
+_COMPOSE_ENDINGS = (".yml", ".yaml")
+_ENDINGS = (".hcl", ".json", *_COMPOSE_ENDINGS)
+# The names that each program reads unasked, in the order in which it looks for them.
+COMPOSE_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
+_COMPOSE_OVERRIDES = (
+    "compose.override.yml",
+    "compose.override.yaml",
+    "docker-compose.override.yml",
+    "docker-compose.override.yaml",
+)
+BAKE_NAMES = ("docker-bake.json", "docker-bake.hcl")
+_BAKE_OVERRIDES = ("docker-bake.override.json", "docker-bake.override.hcl")
+_ENV_FILE = ".env"
+# A path in a compose file: quoted, a whole value, or a word. The default of `${NAME:-default}` counts as a word.
+_MENTIONS = (r'"([^"\n]+)"', r"'([^'\n]+)'", r"(?m)[-:=] *([^\s:=#][^\n:=#]*?)\s*$", r"(?::-)?([\w./@+~-]+)")
+
+
+def is_definition(path: str) -> bool:
+    return path.lower().endswith(_ENDINGS) and not os.path.isdir(path)
+
+
+def is_compose(path: str) -> bool:
+    return path.lower().endswith(_COMPOSE_ENDINGS)
+
+
+def current_folder() -> str:
+    """As the shell names it, links and all. Compose takes the project's name from that."""
+    named = os.environ.get("PWD", "")
+    is_valid = os.path.isabs(named) and os.path.isdir(named) and os.path.samefile(named, ".")
+    return named if is_valid else os.getcwd()
+
+
+def absolute(path: str) -> str:
+    return os.path.normpath(os.path.join(current_folder(), path))
+
+
+class Files:
+    """The files of this machine as `opener` shows them. Paths are absolute, or start from the current folder."""
+
+    def __init__(self, opener: Opener) -> None:
+        self._root = os.path.abspath(os.sep)
+        self._source = opener(self._root)
+
+    def read(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """The content of those that are files, and small enough to be part of a definition."""
+        inside = {path: relative(absolute(path), self._root) for path in paths}
+        resolved = links.resolve(self._source, set(inside.values()))
+        entries = {path: resolved[each].entry for path, each in inside.items()}
+        found = {path: each for path, each in entries.items() if each and each.kind is Kind.FILE}
+        found = {path: each for path, each in found.items() if each.size <= 16 * limits.MIB}
+        return dict(zip(found, self._source.read(list(found.values())), strict=True))
+
+    def with_overrides(self, typed: Sequence[str]) -> list[str]:
+        """Adds the override files of a default name. As with bake and compose, naming more files stops that."""
+        paths = []
+        for path in typed:
+            paths.append(path)
+            folder, name = os.path.split(path)
+            if sum(is_compose(other) == is_compose(path) for other in typed) > 1:
+                continue
+            if name in COMPOSE_NAMES:
+                paths += list(self.read(os.path.join(folder, each) for each in _COMPOSE_OVERRIDES))[:1]
+            elif name in BAKE_NAMES:
+                paths += self.read(os.path.join(folder, each) for each in _BAKE_OVERRIDES)
+        return list(dict.fromkeys(paths))
+
+    def with_mentioned(self, compose_files: Sequence[str]) -> dict[str, bytes]:
+        """The compose files, and each file that compose may read for them. It can give too many."""
+        project = os.path.dirname(absolute(compose_files[0]))
+        env_files = filter(None, os.environ.get("COMPOSE_ENV_FILES", "").split(","))
+        wanted = {absolute(path) for path in (*compose_files, *env_files, _ENV_FILE)}
+        wanted.add(os.path.join(project, _ENV_FILE))
+        found: dict[str, bytes] = {}
+        seen: set[str] = set()
+        while wanted:
+            seen |= wanted
+            batch = self.read(wanted)
+            found |= batch
+            wanted = set()
+            for path, data in batch.items():
+                if is_compose(path) or _ENV_FILE in os.path.basename(path):
+                    folders = (os.path.dirname(path), project)
+                    mentioned = {os.path.join(folder, each) for each in _mentions(data) for folder in folders}
+                    # An included project has a `.env` of its own, beside its file or in its `project_directory`.
+                    mentioned |= {os.path.join(each, _ENV_FILE) for each in (*mentioned, *folders)}
+                    wanted |= set(map(os.path.normpath, mentioned)) - seen
+        return found
+
+
+def _mentions(data: bytes) -> set[str]:
+    text = data.decode(errors="replace")
+    words = {word for pattern in _MENTIONS for word in re.findall(pattern, text)}
+    # Compose reads an absolute path where it is, so a copy would be of no use.
+    return {word for word in words if not os.path.isabs(word) and "\0" not in word}
+
+
+class Places:
+    """Finds the line of a target by a plain search, since neither program tells it."""
+
+    _HEADING = re.compile(rb'(?m)^[ \t]*(?:target[ \t]+"?([\w-]+)"?|["\']?([\w.-]+)["\']?[ \t]*:(?=\s*[{#&\r\n]))')
+
+    def __init__(self, contents: Iterable[tuple[str, bytes]]) -> None:
+        self.sources = [Source(shown_path(path), data) for path, data in contents] or [Source("--set", b"")]
+        # For each name, its heading that is indented least: a service's name also stands in `depends_on`.
+        self._found: dict[str, tuple[int, Place]] = {}
+        for source in self.sources:
+            for number, line in enumerate(source.data.splitlines(keepends=True), 1):
+                if match := self._HEADING.match(line):
+                    name = (match[1] or match[2]).decode().replace(".", "_")
+                    depth = len(line) - len(line.lstrip())
+                    if name not in self._found or depth < self._found[name][0]:
+                        self._found[name] = depth, Place(source, number, number)
+
+    def of(self, *names: str) -> Place:
+        """The place of the first name that has one, or else the top of the first file."""
+        found = (self._found[name][1] for name in names if name in self._found)
+        return next(found, Place(self.sources[0], 1, 1))
