@@ -174,8 +174,8 @@ def test_a_damaged_image_cache_is_repaired(folder, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
     monkeypatch.setattr(image, "_worker_architecture", lambda buildctl: "amd64")
     monkeypatch.setattr(image, "_build", lambda _, scratch, *rest: builds.append(write_layout(scratch / "layout")))
-    whole = image.layout([])
-    assert image.layout([]) == whole and len(builds) == 1
+    whole = image.layout([], print)
+    assert image.layout([], print) == whole and len(builds) == 1
     index = whole[0] / "index.json"
     damages = [(index, data) for data in (b"{", b"[]", b'{"manifests": []}', b'{"manifests": [1]}', b"\xff")]
     damages += [(path, data) for path in (index, *whole[0].glob("blobs/*/*")) for data in (b"", None)]
@@ -183,5 +183,5 @@ def test_a_damaged_image_cache_is_repaired(folder, monkeypatch):
         path.unlink()
         if data is not None:
             path.write_bytes(data)
-        assert image.layout([]) == whole and len(builds) == count
+        assert image.layout([], print) == whole and len(builds) == count
     assert list(whole[0].parent.iterdir()) == [whole[0]]

@@ -14,16 +14,17 @@ from multidf.facts.needs import Built, Facts, Goal, Need, Needs
 from multidf.link import order
 
 R = TypeVar("R")
-Job = Generator[Needs, None, tuple[R, Built]]
+# The compile of one goal. It yields what it lacks, and returns its result and what its users get.
+Compiling = Generator[Needs, None, tuple[R, Built]]
 
 
 class Schedule(Generic[R]):
-    def __init__(self, knowledge: Knowledge, start: Callable[[Goal, Facts], Job[R]]) -> None:
+    def __init__(self, knowledge: Knowledge, start: Callable[[Goal, Facts], Compiling[R]]) -> None:
         self._knowledge = knowledge
         self._start = start
         self._built: dict[Need, object] = {}
         self._facts = Facts(knowledge.daemon, ChainMap(knowledge.known, self._built))
-        self._jobs: dict[Goal, Job[R]] = {}
+        self._running: dict[Goal, Compiling[R]] = {}
         self._waiting: dict[Goal, dict[Need, Place | None]] = {}
         self._finished: set[Goal] = set()
 
@@ -33,17 +34,17 @@ class Schedule(Generic[R]):
             stalled: set[Goal] = set()
             for goal in goals:
                 yield from self._advance(goal, stalled)
-            wanted = (need for goal in self._jobs if goal in stalled for need in self._waiting[goal])
+            wanted = (need for goal in self._running if goal in stalled for need in self._waiting[goal])
             self._knowledge.learn(dict.fromkeys(need for need in wanted if not isinstance(need, Goal)))
 
     def _advance(self, root: Goal, stalled: set[Goal]) -> Iterator[tuple[Goal, R]]:
         stack = [root]
         # The platform is left out, or an image that uses itself on ever new platforms would go on for ever.
-        depths = {root[:2]: 0}
+        depths = {root.without_platform(): 0}
         while stack:
             goal = stack[-1]
             if goal in self._finished or goal in stalled:
-                del depths[stack.pop()[:2]]
+                del depths[stack.pop().without_platform()]
                 continue
             waiting = {need: at for need, at in self._waiting.get(goal, {}).items() if need not in self._facts.known}
             self._waiting[goal] = waiting
@@ -52,21 +53,21 @@ class Schedule(Generic[R]):
                 yield from self._resume(goal)
             elif used is None:
                 stalled.add(goal)
-            elif used[:2] in depths:
-                self._built[used] = self._cycle(stack[depths[used[:2]] :], used)
+            elif used.without_platform() in depths:
+                self._built[used] = self._cycle(stack[depths[used.without_platform()] :], used)
             else:
-                depths[used[:2]] = len(stack)
+                depths[used.without_platform()] = len(stack)
                 stack.append(used)
 
     def _resume(self, goal: Goal) -> Iterator[tuple[Goal, R]]:
-        if goal not in self._jobs:
-            self._jobs[goal] = self._start(goal, self._facts)
+        if goal not in self._running:
+            self._running[goal] = self._start(goal, self._facts)
         try:
-            self._waiting[goal] = dict(next(self._jobs[goal]).wanted)
+            self._waiting[goal] = dict(next(self._running[goal]).wanted)
         except StopIteration as end:
             result, self._built[goal] = end.value
             self._finished.add(goal)
-            del self._jobs[goal]
+            del self._running[goal]
             yield goal, result
 
     def _cycle(self, ring: list[Goal], closing: Goal) -> Exception:

@@ -28,6 +28,17 @@ class Knowledge:
             self.learn(result.wanted)
         return result
 
+    def with_supplier(self, kinds: tuple[type, ...], other: Supplier) -> "Knowledge":
+        """The same, except that needs of these kinds go to another supplier."""
+
+        def supply(needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
+            usual = [need for need in needs if not isinstance(need, kinds)]
+            self.learn(usual)
+            yield from ((need, self.known[need]) for need in usual)
+            yield from other([need for need in needs if isinstance(need, kinds)])
+
+        return Knowledge(self.daemon, supply)
+
     def blind(self) -> "Knowledge":
         """The same without anything that another target might not be allowed, or able, to look up."""
 

@@ -4,6 +4,7 @@ Needs are tuples that serve as keys, so no two kinds may have the same shape.
 """
 
 from collections.abc import Mapping
+from enum import IntFlag
 from typing import Any, NamedTuple
 
 from multidf.diagnostics.errors import BuildError
@@ -13,6 +14,7 @@ from multidf.gocompat.units import Instant
 from multidf.llb.ops import Output
 from multidf.llb.sources import Filter
 from multidf.oci.image import Image
+from multidf.oci.layered import Layered
 from multidf.oci.platform import Platform
 from multidf.program.load import ImageFile
 from multidf.program.model import Folder, Program
@@ -76,6 +78,18 @@ class Goal(NamedTuple):
     targets: tuple[str, ...]
     platform: Platform | None
 
+    def without_platform(self) -> "Goal":
+        return Goal(self.image, self.targets, None)
+
+
+class Origin(IntFlag):
+    """What a variable's value depends on, beyond the files and the build-args."""
+
+    NONE = 0
+    PLATFORM = 1
+    # The ENV of a base image that was not looked up.
+    UNKNOWN_BASE = 2
+
 
 class Built(NamedTuple):
     """All that passes from a declared image to its users."""
@@ -84,6 +98,12 @@ class Built(NamedTuple):
     # None if the image has errors, which are reported where they are.
     image: Image | None
     has_unknown_base: bool
+    # For the variables of its config.
+    origins: Layered[str, Origin] | None = None
+
+    @staticmethod
+    def failed() -> "Built":
+        return Built(None, None, has_unknown_base=True)
 
 
 Need = ImageNeed | IgnoreNeed | TimeNeed | ProgramNeed | FolderNeed | ListingNeed | TransferNeed | Goal

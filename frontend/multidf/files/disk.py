@@ -1,75 +1,73 @@
-"""A folder on this machine as a source of files. It decides nothing: the loader does."""
+"""A folder on this machine as a tree of files."""
 
+import hashlib
 import os
 import stat
-from collections.abc import Collection, Iterator, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 
 from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.files.ignore import with_folders
-from multidf.files.tree import Entry, Kind, Search, Unreadable
+from multidf.files import native
+from multidf.files.tree import Entry, Kind, Unreadable, WalkedTree, child
+
+_CHUNK = 1 << 18
 
 
-class DiskSource:
+class DiskSource(WalkedTree):
     def __init__(self, folder: str) -> None:
-        self._folder = folder or "."
+        self._folder = native.to_posix(folder) or "."
+        self._prefix = self._folder.removesuffix("/") + "/"
 
     def shown(self, path: str) -> str:
-        return path if self._folder == "." else f"{self._folder.removesuffix('/')}/{path}"
+        return path if self._folder == "." else self._prefix + path
 
-    def origin(self, entry: Entry) -> bytes:
-        return b""
-
-    def search(self, wanted: Search) -> dict[str, Entry]:
-        found = {}
-        folders = [""]
-        for folder in folders:
-            for item in self._scan(folder):
-                path = f"{folder}/{item.name}" if folder else item.name
-                if not item.is_dir(follow_symlinks=False):
-                    found[path] = self._entry(path, item.stat(follow_symlinks=False))
-                elif wanted.enters(path):
-                    folders.append(path)
-        return found
-
-    def _scan(self, folder: str) -> list[os.DirEntry[str]]:
+    def entry(self, path: str) -> Entry | None:
         try:
-            with os.scandir(os.path.join(self._folder, folder)) as items:
-                return list(items)
+            return self._entry(path, os.lstat(self._prefix + path))
+        except PermissionError as error:
+            raise self._failure(path, error) from None
+        except (OSError, ValueError):
+            return None
+
+    def children(self, folder: str) -> list[Entry]:
+        try:
+            with os.scandir(self._prefix + folder) as items:
+                return [self._entry(child(folder, item.name), item.stat(follow_symlinks=False)) for item in items]
         except OSError as error:
             if folder and isinstance(error, PermissionError):
                 raise Unreadable(folder) from None
             raise self._failure(folder, error) from None
 
-    def look_up(self, paths: Collection[str]) -> dict[str, Entry]:
-        found: dict[str, Entry] = {}
-        wanted = {each for path in paths for each in with_folders(path)}
-        for path in sorted(wanted, key=len):
-            folder = path.rpartition("/")[0]
-            if folder and (folder not in found or found[folder].kind is not Kind.FOLDER):
-                continue
-            try:
-                found[path] = self._entry(path, os.lstat(os.path.join(self._folder, path)))
-            except PermissionError as error:
-                raise self._failure(path, error) from None
-            except (OSError, ValueError):
-                continue
-        return found
-
     def _entry(self, path: str, status: os.stat_result) -> Entry:
-        if stat.S_ISREG(status.st_mode):
-            return Entry(path, Kind.FILE, status.st_size)
         if stat.S_ISLNK(status.st_mode):
-            return Entry(path, Kind.LINK, link=os.readlink(os.path.join(self._folder, path)))
-        return Entry(path, Kind.FOLDER if stat.S_ISDIR(status.st_mode) else Kind.SPECIAL)
+            return Entry(path, Kind.LINK, link=native.to_posix(os.readlink(self._prefix + path)))
+        mode = stat.S_IMODE(status.st_mode)
+        if sys.platform == "win32":
+            # Windows has no execute bit, so BuildKit's client sets it on everything.
+            mode = (mode | 0o111) & 0o755
+        if stat.S_ISREG(status.st_mode):
+            return Entry(path, Kind.FILE, status.st_size, mode=mode)
+        return Entry(path, Kind.FOLDER if stat.S_ISDIR(status.st_mode) else Kind.SPECIAL, mode=mode)
 
     def read(self, entries: Sequence[Entry]) -> Iterator[bytes]:
         for entry in entries:
             try:
-                with open(os.path.join(self._folder, entry.path), "rb") as file:
+                with open(self._prefix + entry.path, "rb") as file:
                     data = file.read()
             except OSError as error:
                 raise self._failure(entry.path, error) from None
             yield data
+
+    def sha256(self, path: str) -> str:
+        """It holds one chunk at a time, so a file of any size will do."""
+        digest = hashlib.sha256()
+        try:
+            with open(self._prefix + path, "rb", buffering=0) as file:
+                while chunk := file.read(_CHUNK):
+                    digest.update(chunk)
+        except OSError as error:
+            raise self._failure(path, error) from None
+        return digest.hexdigest()
 
     def _failure(self, path: str, error: OSError) -> BuildError:
         return BuildError(f"{shown_path(self.shown(path) if path else self._folder)}: {error.strerror}")

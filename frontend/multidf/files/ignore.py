@@ -8,6 +8,7 @@ from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place, Source
 from multidf.files import decode
 from multidf.files.globs import Glob, is_literal, literal_runs
+from multidf.files.tree import with_folders as with_folders
 from multidf.gocompat import paths
 from multidf.gocompat.text import SPACE
 
@@ -90,15 +91,13 @@ class Patterns:
     def match(self, path: str) -> bool:
         return self.decide(self.covering(path))
 
+    def may_except_below(self, folder: str) -> bool:
+        """Whether a `!` pattern may bring back something in this folder."""
+        exceptions = (number for number, pattern in enumerate(self.patterns) if pattern.startswith("!"))
+        return self.has_removals and any(self.glob(number).may_match_below(folder) for number in exceptions)
+
 
 def _pieces(run: str) -> Iterator[str]:
     for start in range(max(len(run) - _LONGEST_PIECE, 0) + 1):
         if run:
             yield run[start : start + _LONGEST_PIECE]
-
-
-def with_folders(path: str) -> Iterator[str]:
-    """The path, and then each folder above it."""
-    while path:
-        yield path
-        path = path.rpartition("/")[0]

@@ -1,12 +1,57 @@
-"""Follows symbolic links within a source. It is the only code that does, so every front door agrees."""
+"""Follows symbolic links within a tree. It is the only code that does, so the frontend and every tool agree."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from multidf.diagnostics import limits
-from multidf.files.ignore import with_folders
-from multidf.files.tree import Entry, FileSource, Kind
-from multidf.gocompat import paths
+from multidf.files.tree import Entry, FileSource, Kind, child
+
+# Gives the target of the link at a path, and "" for anything that is no link.
+LinkAt = Callable[[str], str]
+
+
+class Way(NamedTuple):
+    """Where a path leads."""
+
+    # It is empty for the root.
+    end: str
+    # Each path that was looked at, links included, in order.
+    passed: tuple[str, ...]
+    # The target of the first link on the way, as written.
+    link: str
+    # A `..` tried to leave the root. It stayed there, as it does for the daemon.
+    leaves_root: bool
+    is_circular: bool
+
+
+def follow(path: str, link_at: LinkAt, start: str = "") -> Way:
+    """Walks the path from the folder `start`, one name at a time, as the system does.
+
+    So a `..` after a link leaves the folder that the link leads to. An absolute link starts from the root of the tree.
+    """
+    current = start
+    passed: list[str] = []
+    targets: list[str] = []
+    leaves_root = False
+    pending = path.split("/")[::-1]
+    while pending and len(targets) <= limits.LINKS_IN_A_PATH:
+        name = pending.pop()
+        if name in ("", "."):
+            continue
+        if name == "..":
+            leaves_root |= not current
+            current = current.rpartition("/")[0]
+            continue
+        passed.append(child(current, name))
+        if target := link_at(passed[-1]):
+            targets.append(target)
+            pending += target.split("/")[::-1]
+            if target.startswith("/"):
+                current = ""
+        else:
+            current = passed[-1]
+    first_link = targets[0] if targets else ""
+    return Way(current, tuple(passed), first_link, leaves_root, len(targets) > limits.LINKS_IN_A_PATH)
 
 
 class Resolved(NamedTuple):
@@ -18,43 +63,37 @@ class Resolved(NamedTuple):
 
 
 def resolve(source: FileSource, wanted: Collection[str]) -> dict[str, Resolved]:
-    """All paths advance together, one link at a time, since each round is a transfer from the client.
+    """What is at each path. All paths advance together, since each look at a client's folder is a transfer."""
+    found: dict[str, Entry] = {}
+    asked: set[str] = set()
 
-    An absolute link starts from the root of the source, as it does for the daemon.
-    """
+    def link_at(path: str) -> str:
+        return found[path].link if path in found else ""
+
     results: dict[str, Resolved] = {}
-    pending = {path: path for path in wanted}
-    first_links: dict[str, str] = {}
-    for _ in range(limits.LINKS_IN_A_PATH + 1):
-        if not pending:
-            break
-        found = source.look_up(set(pending.values()))
-        following = {}
-        for path, current in pending.items():
-            link = _first_link(found, current)
-            if link is None:
-                entry = found.get(current) if current else Entry("", Kind.FOLDER)
-                results[path] = Resolved(entry, first_links.get(path, ""))
-                continue
-            first_links.setdefault(path, link.link)
-            start = "" if link.link.startswith("/") else paths.folder(link.path)
-            target = paths.join(start, link.link.lstrip("/"), current[len(link.path) + 1 :])
-            if is_outside(target):
-                results[path] = Resolved(None, first_links[path], leaves_source=True)
+    pending = list(wanted)
+    missing = set(wanted)
+    while pending:
+        found |= source.look_up(missing)
+        asked |= missing | found.keys()
+        missing = set()
+        for path in pending:
+            way = follow(path, link_at)
+            if way.link and not asked.issuperset(way.passed):
+                missing.update(each for each in way.passed if each not in asked)
             else:
-                following[path] = paths.rooted(target)[1:]
-        pending = following
-    # What is left goes round in a circle.
-    return results | {path: Resolved(None, first_links[path]) for path in pending}
+                results[path] = _resolved(way, found)
+        pending = [path for path in pending if path not in results]
+    return results
+
+
+def _resolved(way: Way, found: Mapping[str, Entry]) -> Resolved:
+    if way.leaves_root:
+        return Resolved(None, way.link, leaves_source=True)
+    if way.is_circular or not all(path in found for path in way.passed):
+        return Resolved(None, way.link)
+    return Resolved(found[way.end] if way.end else Entry("", Kind.FOLDER), way.link)
 
 
 def is_outside(cleaned: str) -> bool:
     return cleaned == ".." or cleaned.startswith("../")
-
-
-def _first_link(found: Mapping[str, Entry], path: str) -> Entry | None:
-    for prefix in reversed(list(with_folders(path))):
-        entry = found.get(prefix)
-        if entry and entry.kind is Kind.LINK:
-            return entry
-    return None

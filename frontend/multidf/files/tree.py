@@ -1,5 +1,9 @@
-"""Where files come from: a folder on disk, or a tree on the daemon. Only the loader decides what to take from one."""
+"""A tree of files: a folder on disk, that folder at an earlier commit, or a filesystem on the daemon.
 
+Paths within a tree are POSIX paths on every system. They start from its root, which is "".
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple, Protocol
@@ -28,6 +32,19 @@ class Entry(NamedTuple):
     link: str = ""
     # Which of the source's snapshots holds it. Only the source gives this a meaning.
     snapshot: int = 0
+    # The permission bits. Only the disk gives them.
+    mode: int = 0
+
+
+def child(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+def with_folders(path: str) -> Iterator[str]:
+    """The path, and then each folder above it."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
 
 
 class Search(Protocol):
@@ -57,3 +74,42 @@ class FileSource(Protocol):
 
 class Unreadable(BuildError):
     """The message is the path of a folder that has to be entered and cannot be."""
+
+
+class WalkedTree(ABC):
+    """A `FileSource` on this machine, where it is cheap to ask about one path at a time."""
+
+    @abstractmethod
+    def entry(self, path: str) -> Entry | None:
+        """What is at a path that has no link above it."""
+
+    @abstractmethod
+    def children(self, folder: str) -> list[Entry]:
+        """May raise `Unreadable`."""
+
+    @abstractmethod
+    def shown(self, path: str) -> str: ...
+
+    def origin(self, entry: Entry) -> bytes:
+        return b""
+
+    def search(self, wanted: Search) -> dict[str, Entry]:
+        found = {}
+        folders = [""]
+        for folder in folders:
+            for entry in self.children(folder):
+                if entry.kind is not Kind.FOLDER:
+                    found[entry.path] = entry
+                elif wanted.enters(entry.path):
+                    folders.append(entry.path)
+        return found
+
+    def look_up(self, paths: Collection[str]) -> dict[str, Entry]:
+        found: dict[str, Entry] = {}
+        wanted = {each for path in paths for each in with_folders(path)}
+        for path in sorted(wanted, key=len):
+            folder = path.rpartition("/")[0]
+            is_reached = not folder or (folder in found and found[folder].kind is Kind.FOLDER)
+            if is_reached and (entry := self.entry(path)):
+                found[path] = entry
+        return found

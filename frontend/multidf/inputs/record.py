@@ -3,22 +3,25 @@
 A *goal* is one target of one image, compiled for one platform. A stage that several goals reach has a record for each.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Set
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
 from multidf.facts.needs import Goal
 from multidf.link.images import Declared
-from multidf.llb.ops import Output
+from multidf.llb.ops import Op, Output
 from multidf.lower.readers import Read
 from multidf.oci.image import Image
+from multidf.request.contexts import ClientFolder
 
 
 class Stage(NamedTuple):
     """Another stage of the same goal."""
 
     number: int
+    # It stands further down in the same file, so it is not built first.
+    is_later: bool = False
 
 
 class Pulled(NamedTuple):
@@ -83,15 +86,21 @@ class StageInputs(NamedTuple):
     # What its steps copy from or mount.
     sources: tuple[Use, ...]
     reads: tuple[Read, ...]
+    # The client's folder that its files are, or are built on.
+    own_folder: ClientFolder | None
     steps: tuple[Step, ...]
     # The global ARGs and build-args that it used, each with its value. None means that it had none.
     variables: Mapping[str, str | None]
+    # The predefined ARGs on which those values depend.
+    predefined: frozenset[str]
     platform_use: PlatformUse
     # The ids of its secrets and ssh sockets, and the entitlements that it needs.
     secrets: frozenset[str]
     ssh: frozenset[str]
     entitlements: frozenset[str]
     errors: tuple[BuildError, ...]
+    # The words, as written, that use a variable which only an unknown base image could define.
+    guesses: tuple[str, ...]
     # Its base image was not looked up, so that image's ENV and ONBUILD triggers are unknown.
     has_unknown_base: bool
     # False if an error kept its steps from being gone through. Nothing then says what it reads.
@@ -115,11 +124,35 @@ class GoalInputs(NamedTuple):
     settings: Mapping[str, Hashable]
     # The errors that belong to no one stage.
     errors: tuple[BuildError, ...]
+    # The predefined ARGs on which the settings and the `# image=` lines depend.
+    predefined: frozenset[str] = frozenset()
     # The result's files and final config.
     root: Output | None = None
     config: Image | None = None
+    # The client's folder that each of these ops stands for.
+    folders: Mapping[Op, ClientFolder] = {}
     # Why the stock frontend cannot build it, if it cannot.
     beyond_stock: BuildError | None = None
+    # The `--target` with which stock builds it.
+    target_name: str | None = None
+
+    def depends_on(self, names: Set[str]) -> bool:
+        """Whether anything in it depends on one of these predefined ARGs."""
+        stages = (stage.predefined for stage in self.stages.values())
+        return not all(map(names.isdisjoint, (self.predefined, *stages)))
+
+    def images_used(self) -> list[DeclaredImage]:
+        uses = (use.used for stage in self.stages.values() for use in stage.uses())
+        return list(dict.fromkeys(used for used in uses if isinstance(used, DeclaredImage)))
+
+    def parent(self) -> Goal | None:
+        """The declared image whose layers the result starts with."""
+        used: Used | None = None if self.result is None else Stage(self.result)
+        for _ in self.stages:
+            if isinstance(used, Stage) and used.number in self.stages:
+                base = self.stages[used.number].base
+                used = base.used if base else None
+        return used.goal if isinstance(used, DeclaredImage) else None
 
 
 # Each goal comes after the images that it uses.

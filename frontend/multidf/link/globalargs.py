@@ -6,6 +6,7 @@ a predefined value. Within one file a default sees only the declarations above i
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from operator import attrgetter
 from typing import NamedTuple, Self
 
@@ -19,6 +20,9 @@ from multidf.request.options import Options
 from multidf.syntax.expand import Lookup, expand, variables
 from multidf.syntax.instructions import Arg, Instruction
 
+PLATFORM_ARGS = frozenset(
+    side + part for side in ("BUILD", "TARGET") for part in ("PLATFORM", "OS", "OSVERSION", "ARCH", "VARIANT")
+)
 _MOST_LISTED = 20
 _END_OF_FILE = 1 << 60
 _ByName = dict[str, dict[Source, list["Declaration"]]]
@@ -30,6 +34,20 @@ class Declaration(NamedTuple):
     instruction: Instruction
     name: str
     default: str | None
+
+
+class Traced(NamedTuple):
+    """A global ARG's value in one file, with what that depends on."""
+
+    value: str | None = None
+    # The predefined ARGs that went into it.
+    predefined: frozenset[str] = frozenset()
+    # A digest of how it was made from those. Equal recipes give equal values on every platform.
+    recipe: str = ""
+
+    @property
+    def depends_on_platform(self) -> bool:
+        return not PLATFORM_ARGS.isdisjoint(self.predefined)
 
 
 class Evaluated(NamedTuple):
@@ -97,8 +115,8 @@ class GlobalArgs:
         self._build_args = build_args
         self._overrides = {name: value for name, value in overrides.items() if name in declarations.by_name}
         self._budget = Budget()
-        # The names that no file or build-arg answered, which tells whether the platform made any difference.
-        self.asked_for: set[str] = set()
+        # By position, for the defaults that depend on a predefined ARG.
+        self._traces: dict[int, Traced] = {}
         # By position. A declaration comes after those that its default uses.
         self._evaluated: dict[int, Evaluated] = {}
         self._agreed: dict[str, Evaluated] = {}
@@ -112,6 +130,27 @@ class GlobalArgs:
         for declaration in self._givers(file, _END_OF_FILE, name):
             self.evaluate(declaration)
         return self._value(file, _END_OF_FILE, name)
+
+    def trace(self, file: Source, name: str) -> Traced:
+        """Like `get`, but a value that cannot be had is None."""
+        try:
+            value = self.get(file, name)
+        except BuildError:
+            value = None
+        return self._trace(file, _END_OF_FILE, name, value)
+
+    def _trace(self, file: Source, position: int, name: str, value: str | None) -> Traced:
+        if name in self._build_args:
+            return Traced(value)
+        defaults = self.declarations.defaults.get(name, {})
+        if file in defaults:
+            givers = _last_above(defaults[file], position)
+        else:
+            givers = [each[-1] for each in defaults.values()] if self._traces else []
+        if not givers and name in self.builtins and (not defaults or file in defaults):
+            return Traced(value, frozenset([name]), name)
+        traces = [self._traces[each.position] for each in givers if each.position in self._traces]
+        return _combined(value, name, traces)
 
     def lookup(self, file: Source) -> Lookup:
         return lambda name: self.get(file, name)
@@ -167,7 +206,6 @@ class GlobalArgs:
         elif defaults and (above := _last_above(defaults[file], position)):
             found = self._evaluated[above[0].position]
         else:
-            self.asked_for.add(name)
             return self.builtins.get(name)
         if found.problem:
             raise found.problem.within("")
@@ -184,7 +222,7 @@ class GlobalArgs:
         return self._agreed[name]
 
     def evaluate(self, root: Declaration) -> Evaluated:
-        """It keeps a stack of its own, as a chain of defaults may be thousands long."""
+        """This uses a stack, not recursion, as a chain of defaults may be thousands long."""
         stack = [root]
         waiting: dict[int, Declaration] = {}
         while stack:
@@ -218,9 +256,11 @@ class GlobalArgs:
             return Evaluated()
         source = declaration.file.source
         uses: set[str] = set()
+        traces: list[Traced] = []
 
         def lookup(name: str) -> str | None:
             value = self._value(source, declaration.position, name)
+            traces.append(self._trace(source, declaration.position, name, value))
             if value is not None and name != declaration.name:
                 uses.add(name)
             elif value is not None:
@@ -235,7 +275,19 @@ class GlobalArgs:
             return Evaluated(problem=problem)
         except BuildError as error:
             return Evaluated(problem=error.at(declaration.instruction.place))
+        finally:
+            if (traced := _combined(None, declaration.default, traces)).predefined:
+                self._traces[declaration.position] = traced
         return Evaluated(value, frozenset(uses))
+
+
+def _combined(value: str | None, text: str, traces: Sequence[Traced]) -> Traced:
+    """The trace of a value that this text makes of these others."""
+    names = frozenset().union(*(each.predefined for each in traces))
+    if not names:
+        return Traced(value)
+    ingredients = [text, *(each.recipe or each.value for each in traces)]
+    return Traced(value, names, sha256(ascii(ingredients).encode()).hexdigest())
 
 
 def _last_above(declarations: list[Declaration], position: int) -> list[Declaration]:

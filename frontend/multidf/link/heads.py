@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.limits import Budget
 from multidf.diagnostics.suggest import hint
-from multidf.link.globalargs import GlobalArgs, Undecided
+from multidf.link.globalargs import GlobalArgs, Traced, Undecided
 from multidf.link.names import Names, Use
 from multidf.link.stages import Head, Written
 from multidf.lint import rules
@@ -44,7 +44,7 @@ class HeadReader:
         self._arguments = arguments
         self._style = options.style(stage.syntax.opening.escape)
         self._budget = budget
-        self._used: set[str] = set()
+        self._used: dict[str, Traced] = {}
         self._remarks: list[Remark] = []
 
     def read(self, names: Names, requested: Platform | None) -> Head:
@@ -52,7 +52,10 @@ class HeadReader:
         base_name = ""
         platform = base = replacement = problem = None
         try:
-            base_name = self._expand(written.base)[0]
+            try:
+                base_name = self._expand(written.base)[0]
+            finally:
+                by_platform = any(traced.depends_on_platform for traced in self._used.values())
             if not base_name:
                 raise BuildError(f"base name ({written.base}) should not be blank")
             if written.platform:
@@ -65,7 +68,7 @@ class HeadReader:
             problem = undecided.at(stage.place)
         except BuildError as error:
             self._remarks.append(error.at(stage.place))
-        return Head(base_name, platform, frozenset(self._used), base, replacement, tuple(self._remarks), problem)
+        return Head(base_name, platform, self._used, by_platform, base, replacement, tuple(self._remarks), problem)
 
     def _report(self, rule: rules.Rule, *values: str) -> None:
         self._remarks.append(rule.at(self._stage.place, *values, comments=self._stage.syntax.opening.comments))
@@ -88,9 +91,8 @@ class HeadReader:
             return expand(text, self._style, lookup, self._budget), used
         finally:
             for name, value in used.items():
-                if value is not None:
-                    self._used.add(name)
-                elif not self._arguments.is_declared(name):
+                self._used[name] = self._arguments.trace(self._stage.file.source, name)
+                if value is None and not self._arguments.is_declared(name):
                     self._report(rules.UNDEFINED_ARG_IN_FROM, name, self._suggestion(name))
 
     def _platform(self, written: str) -> Platform:

@@ -44,8 +44,8 @@ class Images(NamedTuple):
     by_name: Mapping[str, Declared] = {}
     by_tag: Mapping[str, Declared] = {}
     remarks: tuple[Remark, ...] = ()
-    # The predefined ARGs that the lines use, among other names.
-    asked_for: frozenset[str] = frozenset()
+    # The predefined ARGs on which any line depends.
+    predefined: frozenset[str] = frozenset()
 
 
 def declare(program: Program, arguments: GlobalArgs, build_args: Mapping[str, str]) -> Images:
@@ -59,7 +59,7 @@ def declare(program: Program, arguments: GlobalArgs, build_args: Mapping[str, st
             if first is not image:
                 message = f"the tag {tag} is declared twice: for {first.name} at {first.place}, and for {image.name}"
                 reader.remarks.append(BuildError(f"{message} at {image.place}", image.place, first.place))
-    return Images(by_name, by_tag, tuple(reader.remarks), frozenset(arguments.asked_for))
+    return Images(by_name, by_tag, tuple(reader.remarks), frozenset(reader.predefined))
 
 
 class _LineReader:
@@ -71,6 +71,11 @@ class _LineReader:
         self._budget = Budget()
         self._undeclared: set[str] = set()
         self.remarks: list[Remark] = []
+        self.predefined: set[str] = set()
+
+    def _value_of(self, name: str) -> str | None:
+        self.predefined |= self._arguments.trace(self._entry, name).predefined
+        return self._arguments.get(self._entry, name)
 
     def read(self, line: ImageLine) -> Declared:
         used: set[str] = set()
@@ -81,7 +86,7 @@ class _LineReader:
                 self._undeclared.add(name)
                 message = f"${name} has no value here, and no build-arg can set it: declare it with `ARG {name}`"
                 self.remarks.append(Notice(message, line.place))
-            return self._arguments.get(self._entry, name)
+            return self._value_of(name)
 
         def fill(word: str) -> str:
             return expand(word, STYLE, lookup, self._budget)
@@ -89,7 +94,9 @@ class _LineReader:
         tags = []
         for word in line.tags:
             try:
-                tags.append(_checked_tag(fill(word)))
+                # A tag that expands to nothing is left out, so that a variable can make it optional.
+                if tag := fill(word):
+                    tags.append(_checked_tag(tag))
             except BuildError as error:
                 self.remarks.append(error.within(f"image {line.name}").at(line.place))
         image = Declared(line.name, line.place, tuple(tags))
@@ -105,7 +112,7 @@ class _LineReader:
         build_args = {}
         for name, equals, value in (fill(word).partition("=") for word in line.build_args):
             # A bare name takes the entry file's value, as it takes the shell's under `docker build`.
-            given = value if equals else self._build_args.get(name, self._arguments.get(self._entry, name))
+            given = value if equals else self._build_args.get(name, self._value_of(name))
             if not name:
                 raise BuildError("--build-arg needs a name")
             if given is not None:

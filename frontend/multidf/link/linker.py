@@ -1,6 +1,6 @@
 """Links one unit for one platform. Nothing here depends on what the target reaches, or on any image."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
@@ -18,7 +18,7 @@ from multidf.oci.platform import Platform
 from multidf.request import stock
 
 EPOCH = "SOURCE_DATE_EPOCH"
-_NO_TRIGGERS = "BUILDKIT_DISABLE_ONBUILD"
+NO_TRIGGERS = "BUILDKIT_DISABLE_ONBUILD"
 
 
 class Aim(NamedTuple):
@@ -39,6 +39,8 @@ class Epoch(NamedTuple):
     instant: Instant | None
     # The same as image history has it.
     created: str = ""
+    # The git repository or the download that gives the time, if it is not a number.
+    source: Hashable = None
 
 
 class Linked(NamedTuple):
@@ -123,11 +125,11 @@ def link(unit: Unit, aim: Aim, epoch: Epoch | None = None) -> Linked:
 
 
 def skips_triggers(linked: Linked) -> tuple[bool, list[Notice]]:
-    text, place = linked.setting(_NO_TRIGGERS)
+    text, place = linked.setting(NO_TRIGGERS)
     if not text or linked.unit.options.is_stock_1_26:
         return False, []
     if boolean(text) is None:
-        return False, [Notice(stock.tolerated(f"invalid {_NO_TRIGGERS} value {quote(text)}"), place)]
+        return False, [Notice(stock.tolerated(f"invalid {NO_TRIGGERS} value {quote(text)}"), place)]
     return bool(boolean(text)), []
 
 

@@ -1,10 +1,11 @@
 """A stage with its names resolved, and the three things that a name can mean."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
+from multidf.link.globalargs import Traced
 from multidf.lint.config import Remark
 from multidf.oci.platform import Platform
 from multidf.program.model import File
@@ -63,8 +64,9 @@ class Head(NamedTuple):
 
     base_name: str = ""
     platform: Platform | None = None
-    # The global ARGs that it uses.
-    arguments: frozenset[str] = frozenset()
+    # The global ARGs that it asks for.
+    variables: Mapping[str, Traced] = {}
+    base_depends_on_platform: bool = False
     # None if the line is in error.
     base: Ref | None = None
     # The named context that stands in for the whole stage.
@@ -72,6 +74,11 @@ class Head(NamedTuple):
     # Errors among them count if any stage of the file is reached, as in stock. `problem` counts only if this one is.
     remarks: tuple[Remark, ...] = ()
     problem: BuildError | None = None
+
+    @property
+    def arguments(self) -> frozenset[str]:
+        """The global ARGs that give it a value."""
+        return frozenset(name for name, traced in self.variables.items() if traced.value is not None)
 
 
 class Step(NamedTuple):

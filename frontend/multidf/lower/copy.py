@@ -4,6 +4,8 @@ import os
 import re
 
 from multidf.diagnostics.errors import BuildError, printable
+from multidf.facts.needs import Origin
+from multidf.files.context import Wanted, has_wildcard
 from multidf.files.decode import to_bytes
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote, unsigned
@@ -27,20 +29,24 @@ _SYMBOLIC_MODE = r"[ugoa]*+(?:[-+=][rwxXstugo]*+)++"
 
 def copy(stage: StageState, written: Transfer) -> None:
     fill = stage.expand
+    chown, chmod, checksum = fill(written.chown), fill(written.chmod), fill(written.checksum)
+    sources = [stage.trace(path) for path in written.paths]
     command = written._replace(
-        chown=fill(written.chown),
-        chmod=fill(written.chmod),
-        checksum=fill(written.checksum),
-        paths=tuple(map(fill, written.paths)),
+        chown=chown,
+        chmod=chmod,
+        checksum=checksum,
+        paths=tuple(path for path, _ in sources),
+        destination=fill(written.destination),
     )
-    # Where the files go does not change which are read.
-    is_guessing, command = stage.is_guessing, command._replace(destination=fill(written.destination))
-    body_style = stage.options.style("\\")._replace(quotes=False)
-    bodies = [
-        fill(heredocs.content(each), body_style) if each.expand else heredocs.content(each) for each in command.heredocs
-    ]
-    stage.is_guessing = is_guessing
-    _Copier(stage, command).run(bodies)
+    bodies = [_body(stage, heredoc) for heredoc in command.heredocs]
+    _Copier(stage, command).run([origin for _, origin in sources], bodies)
+
+
+def _body(stage: StageState, heredoc: Heredoc) -> str:
+    content = heredocs.content(heredoc)
+    if not heredoc.expand:
+        return content
+    return stage.expand(content, stage.options.style("\\")._replace(quotes=False))
 
 
 class _Copier:
@@ -84,9 +90,11 @@ class _Copier:
             raise stage.too_late(f"cannot copy from stage {quote(self._command.source)}, {cause}", ref.number)
         return source
 
-    def run(self, bodies: list[str]) -> None:
+    def run(self, origins: list[Origin], bodies: list[str]) -> None:
+        """There is an origin for each path, and a body for each heredoc."""
         stage, command = self._stage, self._command
-        actions = [*map(self._from_path, command.paths), *map(self._from_heredoc, command.heredocs, bodies)]
+        actions = list(map(self._from_path, command.paths, origins))
+        actions += map(self._from_heredoc, command.heredocs, bodies)
         label = self._label._replace(place=stage.place, ignore_cache=stage.skips_cache)
         if self._is_linked:
             self._link(actions, label)
@@ -107,6 +115,7 @@ class _Copier:
     def _file_op(self, base: Output | None, actions: list[Action], label: Label) -> Output:
         # An older daemon would ignore these fields, and copy something else.
         op = files.FileOp(base, actions, label)
+        self._stage.record_reads(op)
         if self._command.excludes or self._command.parents:
             op.undeclared_caps |= {"file.copy.includeexcludepatterns"}
         if self._common.modeStr:
@@ -134,10 +143,10 @@ class _Copier:
         name = ospaths.without_drive(heredoc.name, self._system)
         return Action(self._change(name), files.inline_file(paths.rooted(name), 0o644, to_bytes(body), INLINE_DOCUMENT))
 
-    def _from_path(self, path: str) -> Action:
+    def _from_path(self, path: str, origin: Origin) -> Action:
         repository = giturl.parse(path)
         if not repository and not is_http(path):
-            return self._from_files(path)
+            return self._from_files(path, origin)
         if not isinstance(self._command, Add):
             raise BuildError(f"source can't be a {'git ref' if repository else 'URL'} for COPY")
         if not is_http(path):
@@ -165,10 +174,9 @@ class _Copier:
         download = sources.http(url, name, self._label._replace(command=""), checksum and check_digest(checksum))
         return Action(change, self._stage.checked(download))
 
-    def _from_files(self, path: str) -> Action:
+    def _from_files(self, path: str, origin: Origin) -> Action:
         stage, command = self._stage, self._command
         source = self._from or stage.context()
-        stage.read(source, path)
         if not self._from:
             _check_not_ignored(stage, path)
         folder, pivot, below = path.partition("/./") if command.parents else (path, "", "")
@@ -178,15 +186,14 @@ class _Copier:
         if command.parents:
             pattern = ospaths.absolute("/", below, self._system)
             change.include_patterns.append(pattern.removeprefix("/"))
-            if not _has_wildcard(folder) and not _has_wildcard(pattern):
+            if not has_wildcard(folder) and not has_wildcard(pattern):
                 change.required_paths.append(ospaths.absolute("/", paths.join(folder, pattern), self._system))
         change.followSymlink = change.dirCopyContents = change.allowWildcard = change.allowEmptyWildcard = True
         change.attemptUnpackDockerCompatibility = isinstance(command, Add) if command.unpack is None else command.unpack
+        if source.reading:
+            wanted = Wanted(change.src[1:], True, tuple(change.include_patterns), command.excludes)
+            stage.read(source, path, wanted, origin)
         return Action(change, source.root)
-
-
-def _has_wildcard(path: str) -> bool:
-    return any(character in re.sub(r"(?s)\\.", "", path) for character in "*?[")
 
 
 def _mode(chmod: str) -> tuple[int, str]:

@@ -4,8 +4,10 @@ import re
 from functools import lru_cache
 
 from multidf.diagnostics.errors import BuildError
+from multidf.facts.needs import Origin
 from multidf.gocompat.text import quote, signed
 from multidf.gocompat.units import format_duration
+from multidf.link.globalargs import Traced
 from multidf.lint import rules
 from multidf.lower.stage import SCAN_CONTEXT, SCAN_STAGE, Parameter, StageState
 from multidf.oci.image import HEALTHCHECK_KEYS, Healthcheck, Image
@@ -49,24 +51,24 @@ def _check_not_secret(stage: StageState, name: str) -> None:
         stage.report(rules.SECRETS_USED_IN_ARG_OR_ENV, stage.step.instruction.kind, quote(name), is_new=is_new)
 
 
-def _expanded_pairs(stage: StageState, command: Assignments) -> list[tuple[str, str]]:
+def _expanded_pairs(stage: StageState, command: Assignments) -> list[tuple[str, str, Origin]]:
     """Every pair sees the variables as they were before the instruction."""
     instruction = stage.step.instruction
-    pairs = [(stage.expand(name), stage.expand(value)) for name, value in command.pairs]
+    pairs = [(stage.expand(name), *stage.trace(value)) for name, value in command.pairs]
     if command.legacy_form:
         stage.report(rules.LEGACY_KEY_VALUE_FORMAT, instruction.keyword)
-    stage.record(instruction.kind, *(f"{name}={value}" for name, value in pairs))
+    stage.record(instruction.kind, *(f"{name}={value}" for name, value, _ in pairs))
     return pairs
 
 
 def env(stage: StageState, command: Env) -> None:
-    for name, value in _expanded_pairs(stage, command):
+    for name, value, origin in _expanded_pairs(stage, command):
         _check_not_secret(stage, name)
-        stage.set_image_variable(name, value)
+        stage.set_image_variable(name, value, origin)
 
 
 def label(stage: StageState, command: Label) -> None:
-    for name, value in _expanded_pairs(stage, command):
+    for name, value, _ in _expanded_pairs(stage, command):
         stage.image.labels[name] = value
 
 
@@ -74,29 +76,33 @@ def arg(stage: StageState, command: Arg) -> None:
     declared = []
     for name, default in command.pairs:
         _check_not_secret(stage, name)
-        value = _argument(stage, name, default)
+        value, origin = _argument(stage, name, default)
         if value is not None and name in (SCAN_CONTEXT, SCAN_STAGE):
             stage.scan_settings[name] = value
         elif value is not None:
-            stage.variables.set_argument(name, value)
+            stage.variables.set_argument(name, value, origin)
         stage.args[name] = value
         declared.append(name if value is None else f"{name}={value}")
         stage.space.budget.growth.spend(len(value or ""))
     stage.record("ARG", *declared)
 
 
-def _argument(stage: StageState, name: str, default: str | None) -> str | None:
-    linked = stage.space.plan.linked
-    value = linked.build_args.get(name)
-    if value is None and default is not None:
-        value = stage.expand(default)
-    elif value is None:
-        value = linked.arguments.get(stage.stage.written.file.source, name)
+def _argument(stage: StageState, name: str, default: str | None) -> tuple[str | None, Origin]:
+    linked, interface = stage.space.plan.linked, stage.interface
+    value, origin = linked.build_args.get(name), Origin.NONE
+    if value is not None:
+        interface.variables[name] = Traced(value)
+    elif default is not None:
+        value, origin = stage.trace(default)
+    else:
+        file = stage.stage.written.file.source
+        interface.variables[name] = traced = linked.arguments.trace(file, name)
+        value = linked.arguments.get(file, name)
         if value is not None:
-            stage.interface.args.setdefault(name, None)
-            return value
-    stage.interface.args[name] = Parameter(stage.step.instruction, value or "")
-    return value
+            interface.args.setdefault(name, None)
+            return value, Origin.PLATFORM if traced.depends_on_platform else Origin.NONE
+    interface.args[name] = Parameter(stage.step.instruction, value or "")
+    return value, origin
 
 
 def with_shell(image: Image, words: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,7 +1,11 @@
 """The mounts of a RUN."""
 
+from collections import defaultdict
+
 from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
+from multidf.facts.needs import Origin
+from multidf.files.context import Wanted
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote
 from multidf.link.stages import Ref, StageRef
@@ -13,32 +17,52 @@ from multidf.lower.stage import Parameter, StageState
 from multidf.pb import ops_pb2 as pb
 from multidf.syntax.instructions import Run
 from multidf.syntax.mounts import MountOptions, mount_options, plain_mount_options
+from multidf.syntax.template import Style
 
 _SHARING = {"": pb.SHARED, "shared": pb.SHARED, "private": pb.PRIVATE, "locked": pb.LOCKED}
 
 
 def add_mounts(stage: StageState, command: Run, process: pb.ExecOp) -> list[Mount]:
     """The filesystem mounts. Secrets and ssh sockets go straight into the process."""
-    parsed = [plain_mount_options(spec, stage.style) or mount_options(spec, stage.expand) for spec, _ in command.mounts]
+    style = stage.style
+    parsed = [_read(stage, spec, style) for spec, _ in command.mounts]
     mounts, sockets = [], []
-    for options, ref in zip(parsed, stage.step.sources, strict=True):
+    for (options, origin), ref in zip(parsed, stage.step.sources, strict=True):
         if options.type == "secret":
             _add_secret(stage, options, process)
         elif options.type == "ssh":
             sockets.append(options)
         else:
-            mounts.append(_filesystem(stage, options, ref))
+            mounts.append(_filesystem(stage, options, ref, origin))
     for number, options in enumerate(sockets):
         _add_socket(stage, options, number, process)
     return mounts
 
 
-def _filesystem(stage: StageState, options: MountOptions, ref: Ref | None) -> Mount:
+def _read(stage: StageState, spec: str, style: Style) -> tuple[MountOptions, Origin]:
+    """A mount's options, and what the choice of its files depends on. Its target, for one, chooses none."""
+    if options := plain_mount_options(spec, style):
+        return options, Origin.NONE
+    origins: defaultdict[str, Origin] = defaultdict(lambda: Origin.NONE)
+
+    def fill(word: str) -> str:
+        value, origin = stage.trace(word)
+        origins[value] |= origin
+        return value
+
+    options = mount_options(spec, fill)
+    if origins[options.type] and options.type != "bind" and not options.stage:
+        # On another platform or base image it may be a bind mount.
+        stage.may_read(stage.context(), origins[options.type])
+    return options, origins[options.source]
+
+
+def _filesystem(stage: StageState, options: MountOptions, ref: Ref | None, origin: Origin) -> Mount:
     kind, target = options.type, options.target
     if not target.startswith("/"):
         target = paths.join("/", stage.working_dir, target)
         stage.space.budget.growth.spend(limits.size_of(target))
-    root = _source(stage, options, ref)
+    root = _source(stage, options, ref, origin)
     if target == "/":
         raise BuildError('invalid mount target "/"')
     selector, read_only = options.selector, bool(options.read_only)
@@ -52,7 +76,7 @@ def _filesystem(stage: StageState, options: MountOptions, ref: Ref | None) -> Mo
     return Mount(target, root, selector, read_only, cache=pb.CacheOpt(ID=name, sharing=_SHARING[options.sharing]))
 
 
-def _source(stage: StageState, options: MountOptions, ref: Ref | None) -> Output | None:
+def _source(stage: StageState, options: MountOptions, ref: Ref | None, origin: Origin) -> Output | None:
     if ref and (options.stage or options.type == "cache"):
         source = stage.space.source(ref, stage.place)
         if source is None:
@@ -67,7 +91,7 @@ def _source(stage: StageState, options: MountOptions, ref: Ref | None) -> Output
             stage.note_idle(options.source)
         return None
     if source.reading:
-        stage.read(source, options.source)
+        stage.read(source, options.source, Wanted(options.selector[1:]), origin)
         # The daemon keys a writable cache mount by all of its source, not by what is selected.
         source.reading.is_built_on |= options.type == "cache"
     return source.root

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from multidf.facts.needs import Origin
+from multidf.files.context import Wanted
 from multidf.gocompat import paths
 from multidf.llb import files
-from multidf.llb.ops import Output
+from multidf.llb.ops import Op, Output
 from multidf.llb.sources import SourceOp
 from multidf.request import contexts
 from multidf.request.contexts import ClientFolder
@@ -23,9 +25,11 @@ class Reader(NamedTuple):
     idle_paths: frozenset[str]
     # Layers were put on it, so all that is transferred goes into their cache keys.
     is_built_on: bool
+    # The folder as stages get it. For a subfolder that is a copy out of `op`.
+    root: Output
 
 
-class Reading:
+class FolderUse:
     """A `Reader` while stages are still being lowered."""
 
     def __init__(self, options: Options, folder: ClientFolder) -> None:
@@ -43,7 +47,8 @@ class Reading:
         self._idle_paths.add(paths.rooted(path))
 
     def finish(self) -> Reader:
-        return Reader(self._op, self.folder, frozenset(self._paths), frozenset(self._idle_paths), self.is_built_on)
+        read, idle = frozenset(self._paths), frozenset(self._idle_paths)
+        return Reader(self._op, self.folder, read, idle, self.is_built_on, self.root)
 
 
 class Files(NamedTuple):
@@ -51,11 +56,16 @@ class Files(NamedTuple):
 
     root: Output | None
     # Set if it is, or is built on, a client's folder.
-    reading: Reading | None = None
+    reading: FolderUse | None = None
 
 
 class Read(NamedTuple):
-    """A path that one stage reads. It is None if it depends on a base image that is not known."""
+    """Something that a stage reads of a client's folder."""
 
     folder: ClientFolder
-    path: str | None
+    # It is everything, if the path depends on a base image that is not known.
+    wanted: Wanted = Wanted()
+    # What the path depends on.
+    origin: Origin = Origin.NONE
+    # The op that reads it. None if the stage builds on the folder, or if the step could not be made.
+    step: Op | None = None

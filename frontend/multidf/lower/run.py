@@ -38,6 +38,7 @@ def run(stage: StageState, command: Run) -> None:
     op = ExecOp(process, mounts, stage.process_platform or stage.space.plan.linked.platform, label)
     if sandbox.process.meta.cgroupParent:
         op.undeclared_caps = frozenset({"exec.meta.cgroup.parent"})
+    stage.record_reads(op)
     stage.build_on(stage.checked(op))
     entries = stage.variables.entries()
     arguments = [entries.get(name) or f"{name}={value or ''}" for name, value in stage.args.to_dict().items()]
@@ -80,8 +81,12 @@ def _process(stage: StageState, command: Run, words: tuple[str, ...]) -> pb.Exec
     meta.cwd, meta.user = stage.working_dir, stage.image.user
     if command.network != "default":
         process.network = NETWORKS[command.network]
+    if command.network == "host":
+        stage.interface.entitlements.add("network.host")
     if command.security == "insecure":
         process.security = pb.INSECURE
+        stage.interface.entitlements.add("security.insecure")
     for device in command.devices:
         process.cdiDevices.add(name=device.name, optional=not device.required)
+        stage.interface.entitlements.add("device")
     return process

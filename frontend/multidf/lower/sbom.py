@@ -43,7 +43,7 @@ def scan(space: Workspace, finished: Mapping[int, Snapshot]) -> Scan:
     for stage in scanned:
         if stage is not target:
             extras[stage.written.title] = finished[stage.number].files.root
-    skips_cache = any(stage.is_built and space.options.skips_cache(stage.written.name) for stage in (target, *scanned))
+    skips_cache = any(map(space.skips_cache, (target, *scanned)))
     results = _run_scanner(space, finished[target.number].files.root, extras, skips_cache)
     return Scan(results, bool(extras))
 

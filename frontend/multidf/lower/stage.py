@@ -6,7 +6,10 @@ from typing import NamedTuple
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice, Place
 from multidf.diagnostics.suggest import closest
-from multidf.link.stages import LinkedStage, Step
+from multidf.facts.needs import Origin
+from multidf.files.context import Wanted
+from multidf.link.globalargs import Traced
+from multidf.link.stages import LinkedStage, Step, may_read_context
 from multidf.lint import rules
 from multidf.llb.ops import Op, Output
 from multidf.lower import progress
@@ -35,14 +38,20 @@ class Parameter(NamedTuple):
     required: bool = False
 
 
-class Interface(NamedTuple):
-    """What a stage takes from outside."""
+class Interface:
+    """What a stage takes from outside. It is filled in while the stage is lowered, and only read afterwards."""
 
-    # None for an ARG that only repeats a global one.
-    args: dict[str, Parameter | None]
-    secrets: dict[str, Parameter]
-    ssh: dict[str, Parameter]
-    reads: list[Read]
+    def __init__(self) -> None:
+        # None for an ARG that only repeats a global one.
+        self.args: dict[str, Parameter | None] = {}
+        # The build-args and global ARGs that its ARG instructions take.
+        self.variables: dict[str, Traced] = {}
+        self.secrets: dict[str, Parameter] = {}
+        self.ssh: dict[str, Parameter] = {}
+        self.entitlements: set[str] = set()
+        self.reads: list[Read] = []
+        # The words, as written, that use a variable which only the unknown base image could define.
+        self.guesses: list[str] = []
 
 
 class Snapshot(NamedTuple):
@@ -55,6 +64,8 @@ class Snapshot(NamedTuple):
     # The config at the root of the FROM chain.
     base_image: Image | None
     has_unknown_base: bool
+    # For the variables of the config.
+    origins: Layered[str, Origin] | None = None
     has_workdir: bool = False
     variables: Variables | None = None
     # Every ARG that was declared, for the history of a RUN.
@@ -68,7 +79,7 @@ class StageState:
         self.stage = stage
         self.options = space.options
         self.counter = counter
-        self.skips_cache = stage.is_built and self.options.skips_cache(stage.written.name)
+        self.skips_cache = space.skips_cache(stage)
 
         self._start = start
         self.root = start.files.root
@@ -76,16 +87,18 @@ class StageState:
         self.platform = start.platform
         self.process_platform = start.process_platform
         self.has_workdir = start.has_workdir
-        self.variables = Variables(start.image.env, start.variables)
+        self.variables = Variables(start.image.env, start.variables, start.origins)
         self.args: Layered[str, str | None] = start.args.child() if start.args else Layered()
         self.scan_settings = dict(start.scan_settings)
 
-        self.interface = Interface({}, {}, {}, [])
+        self.interface = Interface()
         # Where CMD, ENTRYPOINT and HEALTHCHECK were last set in this stage.
         self.set_at: dict[str, Place] = {}
         self.step = Step(stage.written.syntax.opening)
         # This step used a variable that only the unknown base image could define.
         self.is_guessing = False
+        # What this step has read so far. Each is recorded once the step has its op.
+        self._reads: list[Read] = []
 
     def snapshot(self) -> Snapshot:
         start = self._start
@@ -96,6 +109,7 @@ class StageState:
             self.process_platform,
             start.base_image,
             start.has_unknown_base,
+            self.variables.config_origins,
             self.has_workdir,
             self.variables,
             self.args,
@@ -115,13 +129,13 @@ class StageState:
         folder = self.image.working_dir or "/"
         return folder.replace("\\", "/") if self.platform.os == "windows" else folder
 
-    def set_image_variable(self, name: str, value: str) -> None:
+    def set_image_variable(self, name: str, value: str, origin: Origin = Origin.NONE) -> None:
         self.image.env.set(name, value)
         if "=" in name:
             # The config reads such an entry as another name, so this one lives on as an ARG does.
-            self.variables.set_argument(name, value)
+            self.variables.set_argument(name, value, origin)
         else:
-            self.variables.set(name, value)
+            self.variables.set_in_config(name, value, origin)
 
     def unset_variables(self, names: frozenset[str]) -> None:
         self.variables.unset(names)
@@ -129,20 +143,32 @@ class StageState:
         self.image.env = self.image.env.without(names)
 
     def expand(self, text: str, style: Style | None = None) -> str:
+        return self.trace(text, style)[0]
+
+    def trace(self, text: str, style: Style | None = None) -> tuple[str, Origin]:
+        """The word with its variables filled in, and what their values depend on."""
         style = style or self.style
         if (fixed := without_variables(text, style)) is not None:
-            return fixed
+            return fixed, Origin.NONE
         undefined: dict[str, None] = {}
+        origin = Origin.NONE
 
         def lookup(name: str) -> str | None:
+            nonlocal origin
             value = self.variables.get(name)
+            if own_origin := self.variables.origin(name):
+                origin |= own_origin
+            if value is None and self._start.has_unknown_base:
+                origin |= Origin.UNKNOWN_BASE
             if value is None and name not in self.args and name not in (SCAN_CONTEXT, SCAN_STAGE):
                 undefined[name] = None
             return value
 
         try:
-            return expand(text, style, lookup, self.space.budget)
+            return expand(text, style, lookup, self.space.budget), origin
         finally:
+            if Origin.UNKNOWN_BASE in origin:
+                self.interface.guesses.append(text)
             for name in undefined:
                 self._report_undefined(name)
 
@@ -182,12 +208,33 @@ class StageState:
     def context(self) -> Files:
         return self.space.context(self.stage.written.file.source)
 
-    def read(self, files: Files, path: str) -> None:
+    def read(self, files: Files, path: str, wanted: Wanted, origin: Origin) -> None:
+        """`path` is what the client is asked to send, and `wanted` what the step takes of that."""
         if files.reading is None:
             return
-        self.interface.reads.append(Read(files.reading.folder, None if self.is_guessing else path))
-        if not self.is_guessing:
+        is_unknown = Origin.UNKNOWN_BASE in origin
+        if not (is_unknown and self.is_guessing):
             files.reading.add(path)
+        self._reads.append(Read(files.reading.folder, Wanted() if is_unknown else wanted, origin))
+
+    def read_anything(self) -> None:
+        """For a step that cannot be made without the base image. Nothing tells which paths it would read."""
+        self.interface.guesses.append(self.step.instruction.text)
+        sources = [self.space.source(ref, self.place) for ref in self.step.sources if ref]
+        if may_read_context(self.step.instruction):
+            sources.append(self.context())
+        for files in filter(None, sources):
+            self.may_read(files, Origin.UNKNOWN_BASE)
+
+    def may_read(self, files: Files, origin: Origin) -> None:
+        """Records that the step could read any of the files, without asking the client for them."""
+        if files.reading:
+            self.interface.reads.append(Read(files.reading.folder, origin=origin))
+
+    def record_reads(self, step: Op | None) -> None:
+        if self._reads:
+            self.interface.reads += (read._replace(step=step) for read in self._reads)
+            self._reads = []
 
     def note_idle(self, path: str) -> None:
         """Stock adds some paths to the context's filter though nothing reads them."""

@@ -11,7 +11,7 @@ from multidf.link.stages import LinkedStage
 from multidf.lint.config import Remark
 from multidf.llb.ops import Label
 from multidf.lower import copy, expose, metadata, progress, run, sbom, unset, workdir
-from multidf.lower.readers import EVERYTHING, Files, Reader
+from multidf.lower.readers import EVERYTHING, Files, Read, Reader
 from multidf.lower.stage import Interface, Snapshot, StageState
 from multidf.lower.workspace import Workspace
 from multidf.oci import image as images
@@ -102,6 +102,9 @@ class _Lowering:
             state = StageState(space, stage, start, counter)
             if stage.is_built or self._depth is Depth.FULL_CHECK:
                 self._lower(state)
+            if start.files.reading and stage.steps and stage.is_built:
+                # A stage that builds on a folder has all of it in its result.
+                state.interface.reads.append(Read(start.files.reading.folder))
             self.finished[stage.number] = state.snapshot()
             self.interfaces[stage.number] = state.interface
             space.stage_files[stage.number] = self.finished[stage.number].files
@@ -131,7 +134,8 @@ class _Lowering:
             image, base_image = base.image or images.scratch(self._space.plan.linked.platform), base.image
         else:
             image, base_image = base.image or images.Image(_NO_PLATFORM), None
-        return Snapshot(files, image, base.platform or _NO_PLATFORM, base.process_platform, base_image, base.is_unknown)
+        platform = base.platform or _NO_PLATFORM
+        return Snapshot(files, image, platform, base.process_platform, base_image, base.is_unknown, base.origins)
 
     def _lower(self, state: StageState) -> None:
         self._attempt(state, _apply_config, state.stage.written.syntax.head)
@@ -151,9 +155,11 @@ class _Lowering:
             raise error.at(state.place) from None
         except BuildError as error:
             if state.is_guessing:
+                state.read_anything()
                 self._space.doubts.append(Notice(f"without the base image: {error.summary}", state.place))
             else:
                 self._space.remarks.append(error.at(state.place))
+            state.record_reads(None)
 
 
 def _apply_config(state: StageState, head: ast.From) -> None:

@@ -1,19 +1,22 @@
-"""The variables that a stage's instructions and processes see. It knows nothing of where their values come from.
+"""The variables that a stage's instructions and processes see. It does not work their values out.
 
 Their order is part of a RUN's cache key. Stock starts every stage by setting its config's variables again, and a name
 that is set again moves to the end. So a process gets the inherited ARGs, then the config, then this stage's own.
 """
 
+from multidf.facts.needs import Origin
 from multidf.oci.environment import Environment
 from multidf.oci.layered import Layered
 
-# A value, with its rank in the order in which values were set.
-_Ranked = tuple[int, str]
+# A value, between its rank in the order in which values were set and its origin.
+_Ranked = tuple[int, str, Origin]
 
 
 class Variables:
-    def __init__(self, config: Environment, parent: "Variables | None" = None) -> None:
-        """`config` is the one that the stage starts from, which is never changed."""
+    def __init__(self, config: Environment, parent: "Variables | None", origins: Layered[str, Origin] | None) -> None:
+        """`config` is the one that the stage starts from, which is never changed. `origins` are those of its values."""
+        self.config_origins: Layered[str, Origin] = origins.child() if origins else Layered()
+        self._own_origins: dict[str, Origin] = {}
         self._config = config
         self._arguments: Layered[str, _Ranked] = parent._arguments.child() if parent else Layered()
         self._count: int = parent._count if parent else 0
@@ -29,18 +32,30 @@ class Variables:
             return ranked[1]
         return value
 
-    def set(self, name: str, value: str) -> None:
+    def origin(self, name: str) -> Origin:
+        if name in self._own:
+            return self._own_origins[name]
+        if self._config.get(name) is None and (ranked := self._arguments.get(name)):
+            return ranked[2]
+        return self.config_origins.get(name) or Origin.NONE
+
+    def set_in_config(self, name: str, value: str, origin: Origin) -> None:
+        self._set(name, value, origin)
+        self.config_origins[name] = origin
+
+    def _set(self, name: str, value: str, origin: Origin) -> None:
+        self._own_origins[name] = origin
         self._own.pop(name, None)
         self._own[name] = value
         if self._entries is not None:
             self._entries.pop(name, None)
             self._entries[name] = f"{name}={value}"
 
-    def set_argument(self, name: str, value: str) -> None:
+    def set_argument(self, name: str, value: str, origin: Origin) -> None:
         """Unlike an ENV, it reaches a child stage without being in the config."""
-        self.set(name, value)
+        self._set(name, value, origin)
         self._count += 1
-        self._arguments[name] = self._count, value
+        self._arguments[name] = self._count, value, origin
 
     def unset(self, names: frozenset[str]) -> None:
         self._config = self._config.without(names)
@@ -55,7 +70,7 @@ class Variables:
         """`name=value` by name, in a process's order."""
         if self._entries is None:
             arguments = sorted(self._arguments.to_dict().items(), key=lambda item: item[1])
-            settings = [(name, value) for name, (_, value) in arguments]
+            settings = [(name, value) for name, (_, value, _) in arguments]
             settings += (entry.partition("=")[::2] for entry in self._config.entries())
             self._entries = {}
             for name, value in (*settings, *self._own.items()):

@@ -4,12 +4,12 @@ from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.limits import Budget
 from multidf.diagnostics.places import Notice, Place, Source
 from multidf.files.ignore import Patterns
-from multidf.link.stages import Ref, StageRef
+from multidf.link.stages import LinkedStage, Ref, StageRef
 from multidf.lint.config import Remark
 from multidf.llb import sources
 from multidf.llb.ops import Label, Output
 from multidf.llb.sources import SourceOp
-from multidf.lower.readers import Files, Reader, Reading
+from multidf.lower.readers import Files, FolderUse, Reader
 from multidf.plan.bases import Base
 from multidf.plan.planner import Plan
 from multidf.request.contexts import ClientFolder
@@ -29,9 +29,9 @@ class Workspace:
         self.stage_files: dict[int, Files] = {}
         # The stages that named contexts replace. They can be used before their place in the file.
         self.replaced: set[int] = set()
-        self._contexts: dict[ClientFolder, Reading] = {}
+        self._contexts: dict[ClientFolder, FolderUse] = {}
         self._context_of_file: dict[Source, Files] = {}
-        self._named: list[Reading] = []
+        self._named: list[FolderUse] = []
         self._matchers: dict[Source, Patterns] = {}
         self._matchers_by_rules: dict[tuple[str, ...], Patterns] = {}
 
@@ -46,9 +46,12 @@ class Workspace:
         if not base.client_folder:
             return Files(base.root)
         if base.client_folder not in self._contexts:
-            self._contexts[base.client_folder] = Reading(self.options, base.client_folder)
+            self._contexts[base.client_folder] = FolderUse(self.options, base.client_folder)
         reading = self._contexts[base.client_folder]
         return Files(reading.root, reading)
+
+    def skips_cache(self, stage: LinkedStage) -> bool:
+        return stage.is_built and self.options.skips_cache(self.plan.linked.unit.name, stage.written.name)
 
     def ignored(self, file: Source) -> Patterns:
         if file not in self._matchers:
@@ -70,7 +73,7 @@ class Workspace:
     def open(self, base: Base, label: Label) -> Files:
         """As in stock, each use of a named folder has a filter of its own. `label` is for an image that is pulled."""
         if base.client_folder:
-            self._named.append(Reading(self.options, base.client_folder))
+            self._named.append(FolderUse(self.options, base.client_folder))
             return Files(self._named[-1].root, self._named[-1])
         root = base.root
         if base.pulled:

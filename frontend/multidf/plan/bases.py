@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
-from multidf.facts.needs import Facts, FolderNeed, Goal, IgnoreNeed, ImageFact, ImageNeed, Needs
+from multidf.facts.needs import Facts, FolderNeed, Goal, IgnoreNeed, ImageFact, ImageNeed, Needs, Origin
 from multidf.files import ignore
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote
@@ -17,6 +17,7 @@ from multidf.llb.ops import Label, Output
 from multidf.oci import image as images
 from multidf.oci import reference
 from multidf.oci.image import Image
+from multidf.oci.layered import Layered
 from multidf.oci.platform import Platform
 from multidf.program.model import File, Folder
 from multidf.request import contexts
@@ -43,6 +44,8 @@ class Base(NamedTuple):
     is_unknown: bool = False
     # The declared image that it is.
     goal: Goal | None = None
+    # For the variables of that image's config.
+    origins: Layered[str, Origin] | None = None
 
     @property
     def rules(self) -> ignore.Rules:
@@ -142,12 +145,31 @@ class Bases:
         # Where nobody named a platform, the image is built as its own `docker build` would be: without one.
         is_usual = wanted == self._options.build_platform.normalized() and not self._options.platforms
         goal = Goal(name, ("",), None if is_usual else wanted)
+        if wired := self._wired(goal):
+            return wired
         built = self._facts.built(goal)
         if isinstance(built, Needs):
             return built
         if built.image is None:
             return Base(is_unknown=True, goal=goal)
-        return _with_config(built.root, built.image, None)._replace(is_unknown=built.has_unknown_base, goal=goal)
+        base = _with_config(built.root, built.image, None)
+        return base._replace(is_unknown=built.has_unknown_base, goal=goal, origins=built.origins)
+
+    def _wired(self, goal: Goal) -> Base | Needs | None:
+        """The image as the client hands it over, finished. None if it has to be compiled here."""
+        name = contexts.wire_name(goal.image)
+        context = name and self._options.has_contexts and contexts.named(self._options, name, goal.platform)
+        if not context:
+            return None
+        base = self.load(context, goal.platform or self._options.build_platform)
+        if isinstance(base, Needs):
+            return base
+        if not base.image or (goal.platform and base.image.platform.normalized()[:3] != goal.platform[:3]):
+            return None
+        # A nested build cannot stand on another, so it compiles the image again.
+        if base.root and isinstance(base.root.op, imported.ImportedOp) and base.root.op.message().HasField("build"):
+            return None
+        return base
 
     def _load(self, context: NamedContext, platform: Platform | None) -> Base | Needs | str:
         """The context, or the value to which a source policy has redirected it."""
@@ -183,7 +205,7 @@ class Bases:
         if isinstance(fact, Needs):
             return fact
         if fact is None:
-            return Base(is_unknown=True)
+            return Base(Output(sources.image(name, platform or self._target, Label())), is_unknown=True)
         if fact.config is None:
             return fact.identifier
         image = _parse_config(fact.config)

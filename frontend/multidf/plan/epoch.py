@@ -27,27 +27,33 @@ def resolve(linked: Linked, facts: Facts) -> Epoch | Needs | None:
     if value is None:
         return None
     try:
-        instant = _instant(value, linked, facts) if value else None
+        origin = _origin(value, linked, facts) if value else None
+        if isinstance(origin, Needs):
+            return origin
+        if not isinstance(origin, TimeNeed):
+            return Epoch(origin, origin.rfc3339() if origin else "")
+        instant = facts.time(origin)
         if isinstance(instant, Needs):
             return instant
-        return Epoch(instant, instant.rfc3339() if instant else "")
+        return Epoch(instant, instant.rfc3339() if instant else "", (origin.identifier, origin.attributes))
     except BuildError as error:
         raise error.at(place) from None
 
 
-def _instant(value: str, linked: Linked, facts: Facts) -> Instant | Needs | None:
+def _origin(value: str, linked: Linked, facts: Facts) -> Instant | TimeNeed | Needs | None:
+    """The time itself, or the question that gives it. None if what is named has no time."""
     if (seconds := signed(value)) is not None:
         return Instant(seconds)
     options = linked.unit.options
     bases = Bases(options, facts, None)
     if value == contexts.MAIN:
-        return _time_of(bases.remote and bases.remote.files, "main build context metadata", facts)
+        return _time_of(bases.remote and bases.remote.files, "main build context metadata")
     ref = linked.names.epoch_source(value)
     if ref is None:
         raise BuildError(f"invalid {EPOCH}: {value}")
     if isinstance(ref, ContextRef):
         base = bases.load(ref.context, None)
-        return base if isinstance(base, Needs) else _time_of(base.root, f"{EPOCH} named context {value}", facts)
+        return base if isinstance(base, Needs) else _time_of(base.root, f"{EPOCH} named context {value}")
     if ref.shared_name:
         twins = duplicates.compare(linked, facts)
         if isinstance(twins, Needs):
@@ -56,7 +62,7 @@ def _instant(value: str, linked: Linked, facts: Facts) -> Instant | Needs | None
             raise duplicates.clash(linked, twins) or twins.conflict(ref.shared_name, LOCAL_ADVICE)
     catalogue = linked.unit.catalogue
     stages = list(catalogue.offers(ref.shared_name)) or [catalogue.stages[ref.number]]
-    return _time_of(_agreed_source(stages, linked), f"{EPOCH} source stage {stages[0].name}", facts)
+    return _time_of(_agreed_source(stages, linked), f"{EPOCH} source stage {stages[0].name}")
 
 
 def _agreed_source(twins: list[Written], linked: Linked) -> Output:
@@ -80,14 +86,14 @@ def _sources_in(root: Output | None) -> list[tuple[str, tuple[tuple[str, str], .
     return [(source.identifier, tuple(sorted(source.attrs.items()))) for source in found]
 
 
-def _time_of(root: Output | None, what: str, facts: Facts) -> Instant | Needs | None:
+def _time_of(root: Output | None, what: str) -> TimeNeed | None:
     found = _sources_in(root)
     if len(found) != 1:
         return None
     identifier, attributes = found[0]
     if not identifier.startswith(("git://", "http://", "https://")):
         return None
-    return facts.time(TimeNeed(identifier, attributes, f"[internal] resolve {what}"))
+    return TimeNeed(identifier, attributes, f"[internal] resolve {what}")
 
 
 def _source_of_stage(stage: Written, arguments: GlobalArgs, options: Options) -> Output:

@@ -18,6 +18,7 @@ MAIN = "context"
 # A downloaded context is saved under this name.
 DOWNLOAD = "context"
 IGNORE_FILE = ".dockerignore"
+_LONGEST_TAG = 128
 
 
 class Declares(Enum):
@@ -59,6 +60,11 @@ def named(options: Options, name: str, platform: Platform | None) -> NamedContex
             if f"context:{key}" in options.opts:
                 return NamedContext(short, key, options.opts[f"context:{key}"])
     return None
+
+
+def wire_name(image: str) -> str:
+    """The named context by which a client hands a declared image over. It is empty if no context can have the name."""
+    return f"multi-df.invalid/image:{image}".removesuffix(":latest") if len(image) <= _LONGEST_TAG else ""
 
 
 def is_http(text: str) -> bool:

@@ -69,7 +69,8 @@ class Options:
         self.sbom = _sbom(_with_prefix(opts, "attest:") | _with_prefix(arguments, "BUILDKIT_ATTEST_"))
         self.check = _check(arguments.get("BUILDKIT_DOCKERFILE_CHECK"))
         self.has_contexts = any(key.startswith("context:") for key in opts)
-        self._uncached = set(opts["no-cache"].lower().split(",")) if opts.get("no-cache") else None
+        self._uncached = set(opts["no-cache"].lower().split(",")) if opts.get("no-cache") else set()
+        self.uncached_images = {name.partition(":")[0] for name in self._uncached if ":" in name}
 
         self.files = _csv("dockerfiles", opts.get("dockerfiles") or arguments.get("MULTIDF_FILES"))
         self.share = _csv("MULTIDF_SHARE", arguments.get("MULTIDF_SHARE"))
@@ -119,8 +120,12 @@ class Options:
         name = unquote(self.opts[f"dockerfiles-name:{top}"])
         return name.removesuffix("/") + slash + rest if name else rest
 
-    def skips_cache(self, stage: str) -> bool:
-        return "no-cache" in self.opts and (self._uncached is None or stage in self._uncached)
+    def skips_cache(self, image: str, stage: str) -> bool:
+        """`image` is empty for a stage of the main program."""
+        if "no-cache" not in self.opts:
+            return False
+        names = (stage, f"{image.lower()}:{stage}", f"{image.lower()}:*")
+        return not self._uncached or not self._uncached.isdisjoint(names)
 
 
 def _refuse_unsupported(opts: Mapping[str, str], arguments: Mapping[str, str]) -> None:

@@ -1,10 +1,10 @@
-"""Where the paths that stages read lead, given the symbolic links on their way. It knows nothing of filters."""
+"""Which further paths a client must send because of the links on those that stages read."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
 from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
-from multidf.files import globs, ignore
+from multidf.files import globs, ignore, links
 from multidf.files.ignore import with_folders
 from multidf.gocompat import paths
 
@@ -50,10 +50,11 @@ class Listing:
         return (path for path in candidates if ("**" in pattern or path.count("/") == depth) and glob.covers(path))
 
     def _through(self, link: str, rest: str, root: str) -> str:
-        target = self._links[link]
-        start = "" if target.startswith("/") else paths.folder(link[len(root) :])
-        within_root = paths.rooted(paths.join(start, target))[1:]
-        return paths.join(globs.escape(paths.join(root, within_root)), rest)
+        """As in BuildKit's client, only this one link is followed, whatever others its target passes."""
+        within_root = link[len(root) :].removeprefix("/")
+        pending = {within_root: self._links[link]}
+        way = links.follow(within_root, lambda path: pending.pop(path, ""))
+        return paths.join(globs.escape(paths.join(root, way.end)), rest)
 
 
 def is_lossy(read: Iterable[str], listing: Listing) -> bool:

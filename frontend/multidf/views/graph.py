@@ -1,18 +1,16 @@
 """The graph of stages and images, grouped by file. Arrows run from a stage to those that use it."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from multidf.compiler.compile import Outcome
 from multidf.diagnostics.errors import shown_path
 from multidf.diagnostics.places import Place
 from multidf.diagnostics.redact import redact
+from multidf.inputs.graph import Node, for_reading, node_of
+from multidf.inputs.record import Context, GoalInputs, Inputs, Pulled, Stage, StageInputs, Used
 from multidf.link.images import Declared
-from multidf.link.stages import SCRATCH, ContextRef, ImageRef, Ref
 from multidf.replies.locations import Json
-from multidf.views import nodes, tree
-from multidf.views.nodes import Node, Planned
+from multidf.views import tree
 from multidf.views.report import Inquiry, Report, unknown_images
 
 TRIGGERS_UNKNOWN = "a stage that only their ONBUILD triggers use may be missing or out of order"
@@ -27,56 +25,57 @@ class _Arrow(NamedTuple):
 
 def report(inquiry: Inquiry) -> Report:
     outcome = inquiry.overview(inquiry.goals(inquiry.platform))
-    graph = _Graph(outcome)
+    graph = _Graph(outcome.inputs())
     texts = {"mermaid": graph.mermaid, "dot": graph.dot, "tree": graph.tree}
     return Report(graph.document, texts, outcome.remarks.notices(), unknown_images(outcome, TRIGGERS_UNKNOWN))
 
 
 class _Graph:
-    def __init__(self, outcome: Outcome) -> None:
-        self._stages = nodes.by_node([outcome])
-        # An image may use itself on another platform, which is no cycle in the build but is one here.
-        ordered = nodes.for_reading({node: each.built_first() for node, each in self._stages.items()})
-        self._ids = {node: f"s{number}" for number, node in enumerate(ordered or self._stages)}
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        # Of a stage that was compiled for several platforms, the first record stands for all.
+        self._stages: dict[Node, StageInputs] = {}
+        self._owners: dict[Node, GoalInputs] = {}
         # Each declared image, with the stage that its tags mean.
         self._images: dict[str, tuple[Declared, Node]] = {}
-        for goal, compiled in outcome.goals.items():
-            image = compiled.plan and compiled.plan.linked.unit.image
-            if image and (root := nodes.root_of(outcome, goal)):
-                self._images.setdefault(image.name, (image, root))
+        for each in inputs.values():
+            self._add_goal(each)
+        # An image may use itself on another platform, which is no cycle in the build but is one here.
+        ordered = for_reading({node: self._built_first(node) for node in self._stages})
+        self._ids = {node: f"s{number}" for number, node in enumerate(ordered or self._stages)}
         self._outside: dict[tuple[str, str], str] = {}
         self._arrows: dict[_Arrow, Place] = {}
         self._groups: dict[tuple[str, str], list[Node]] = {}
         for node, user in self._ids.items():
-            planned = self._stages[node]
-            self._groups.setdefault((node.image, planned.stage.written.file.source.path), []).append(node)
-            for source, kind, place in self._sources(planned):
-                self._arrows.setdefault(_Arrow(source, user, kind), place)
+            self._groups.setdefault((node.image, self._stages[node].file), []).append(node)
+            for used, kind, place in self._stages[node].uses():
+                self._arrows.setdefault(_Arrow(self._id(used, node), user, kind), place)
 
-    def _sources(self, planned: Planned) -> Iterator[tuple[str, str, Place]]:
-        stage = planned.stage
-        base = ContextRef(stage.head.replacement) if stage.head.replacement else stage.head.base
-        if source := self._id(planned.parent(), base):
-            yield source, "FROM", stage.written.place
-        for instruction, refs, is_trigger in stage.steps if stage.is_built else ():
-            kind = f"ONBUILD {instruction.kind}" if is_trigger else instruction.kind
-            for ref in filter(None, refs):
-                if source := self._id(planned.source(ref), ref):
-                    yield source, kind, instruction.place
+    def _add_goal(self, goal: GoalInputs) -> None:
+        name = goal.goal.image
+        for number, stage in goal.stages.items():
+            self._stages.setdefault(Node(name, number), stage)
+            self._owners.setdefault(Node(name, number), goal)
+        if goal.image and goal.result is not None:
+            self._images.setdefault(name, (goal.image, Node(name, goal.result)))
 
-    def _id(self, node: Node | None, ref: Ref | None) -> str:
-        if node:
+    def _built_first(self, user: Node) -> list[Node]:
+        uses = (use.used for use in self._stages[user].uses())
+        earlier = (used for used in uses if not (isinstance(used, Stage) and used.is_later))
+        return list(filter(None, (node_of(used, self._owners[user], self._inputs) for used in earlier)))
+
+    def _id(self, used: Used, user: Node) -> str:
+        if node := node_of(used, self._owners[user], self._inputs):
             return self._ids[node]
-        if isinstance(ref, ContextRef):
-            key = ref.context.name, "context"
-        elif isinstance(ref, ImageRef) and ref.name != SCRATCH:
-            key = ref.name, "image"
+        if isinstance(used, Pulled):
+            key = used.reference, "image"
         else:
-            return ""
+            assert not isinstance(used, Stage)
+            key = used.name if isinstance(used, Context) else used.key, "context"
         return self._outside.setdefault(key, f"x{len(self._outside)}")
 
     def _title(self, node: Node) -> str:
-        return self._stages[node].stage.written.title
+        return self._stages[node].title
 
     def _heading(self, image: str, path: str) -> str:
         if not image:
@@ -86,7 +85,7 @@ class _Graph:
 
     def document(self) -> Json:
         def stage(node: Node) -> Json:
-            line = self._stages[node].stage.written.place.first
+            line = self._stages[node].place.first
             return {"id": self._ids[node], "name": self._title(node), "line": line}
 
         files = [
@@ -132,7 +131,7 @@ class _Graph:
     def tree(self) -> str:
         labels = {key: f"{name} ({kind})" for (name, kind), key in self._outside.items()}
         for node, key in self._ids.items():
-            labels[key] = f"{self._title(node)} ({self._stages[node].stage.written.place})"
+            labels[key] = f"{self._title(node)} ({self._stages[node].place})"
         for name, (image, root) in self._images.items():
             tags = f" [{', '.join(image.tags)}]" if image.tags else ""
             labels[self._ids[root]] = f"image {name}{tags}: {labels[self._ids[root]]}"

@@ -1,20 +1,16 @@
-"""The stages of all compiled goals as one graph, in which a declared image stands for its target stage."""
+"""The planned stages of all goals, for the two views that show instructions: `assemble` and `outline`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from multidf.compiler.compile import Outcome
 from multidf.facts.needs import Goal
+from multidf.inputs.graph import Node as Node
+from multidf.inputs.graph import for_reading as for_reading
 from multidf.link.stages import LinkedStage, Ref, StageRef
 from multidf.link.units import Unit
 from multidf.plan.bases import Base
 from multidf.plan.planner import Plan
-
-
-class Node(NamedTuple):
-    # Empty for the main program.
-    image: str
-    number: int
 
 
 class Planned(NamedTuple):
@@ -73,16 +69,3 @@ def by_node(outcomes: Iterable[Outcome]) -> dict[Node, Planned]:
         for planned in stages_of(outcome):
             found.setdefault(planned.node, planned)
     return found
-
-
-def for_reading(uses: Mapping[Node, Iterable[Node]], last: Node | None = None) -> list[Node] | None:
-    """By image, file and line wherever the edges leave a choice. None if there is a cycle."""
-    import networkx
-
-    graph: networkx.DiGraph[Node] = networkx.DiGraph()
-    graph.add_nodes_from(uses)
-    graph.add_edges_from((used, user) for user in uses for used in uses[user] if used in uses)
-    try:
-        return list(networkx.lexicographical_topological_sort(graph, key=lambda node: (node == last, node)))
-    except networkx.NetworkXUnfeasible:
-        return None

@@ -1,173 +1,141 @@
-"""Which targets can have another result than before. It walks two versions side by side, from the targets down."""
+"""Walks two versions side by side on one platform, from the targets down, and says why each target differs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest
-from typing import NamedTuple
 
-from multidf.compiler import remarks, variants
-from multidf.compiler.compile import Compiler
+import networkx
+
 from multidf.diagnostics.errors import BuildError, shorten
-from multidf.link import targets
-from multidf.oci.platform import Platform
+from multidf.facts.needs import Origin
+from multidf.inputs.record import StageInputs, Step
+from multidf.link.globalargs import PLATFORM_ARGS
 from multidf.tools.affected.changes import UNKNOWN, Changes
-from multidf.tools.affected.parts import Part, Survey, Version, target_names
 from multidf.tools.affected.reads import Reads
+from multidf.tools.affected.survey import Part, Survey
 
 # The old part and the new one.
 _Pair = tuple[Part, Part]
+# A node that leads to all the starts of a search, so that one search serves them all.
+_START = "start"
 
 
-class Answer(NamedTuple):
-    # For each affected target, the stages and images that lead from it to a change, and then that change.
-    chains: dict[str, list[str]]
-    # What is wrong with the files as they are now.
-    errors: list[BuildError]
-
-
-def check(compiler: Compiler) -> None:
-    """Raises whatever would fail every target."""
-    platform = next(iter(compiler.options.platforms), None)
-    for remark in (*remarks.of_files(compiler.program, compiler.options), *compiler.images(platform).remarks):
-        if isinstance(remark, BuildError):
-            raise remark
-
-
-def find(old: Version | BuildError, new: Version, changes: Changes, *, with_chains: bool) -> Answer:
-    """`old` is an error if it does not load. Without `with_chains`, each chain is left empty."""
-    options = new.compiler.options
-    first = next(iter(options.platforms), None)
-    names = _names(new.compiler, first)
-    if isinstance(old, BuildError):
-        return Answer({name: [name, _failed_before(old)] for name in names}, [])
-    known = _old_names(old.compiler, first)
-    chains = {name: [name, "it is new"] for name in names if name not in known}
-    pending = [name for name in names if name in known]
-    reads = Reads(changes)
-    walk = _Walk(old, new, first, pending, reads)
-    errors = [error for _, part in walk.users for error in part.errors]
-    chains |= walk.chains(with_chains)
-    pending = [name for name in walk.platform_dependent(changes) if name not in chains]
-    for builder, platform in variants.platform_pairs(options):
-        if pending and (builder, platform) != (options.build_platform, first):
-            before, after = (
-                each._replace(compiler=variants.for_builder(each.compiler, builder)) for each in (old, new)
-            )
-            for name, chain in _Walk(before, after, platform, pending, reads).chains(with_chains).items():
-                chains[name] = [*chain[:-1], f"{chain[-1]} (for {platform})"] if chain else []
-            pending = [name for name in pending if name not in chains]
-    unique = {str(error): error for error in errors}
-    return Answer({name: chains[name] for name in names if name in chains}, list(unique.values()))
-
-
-def _names(compiler: Compiler, platform: Platform | None) -> list[str]:
-    target = compiler.options.target
-    if not target:
-        return list(target_names(compiler, platform))
-    if not targets.select(compiler.catalogue, target).image:
-        targets.find(compiler.catalogue, target)
-    return [target]
-
-
-def _old_names(compiler: Compiler, platform: Platform | None) -> set[str]:
-    try:
-        return set(_names(compiler, platform))
-    except BuildError:
-        return set()
-
-
-class _Walk:
-    def __init__(
-        self, old: Version, new: Version, platform: Platform | None, names: Sequence[str], reads: Reads
-    ) -> None:
-        before, after = Survey(old, platform, names), Survey(new, platform, names)
-        has_platform_contexts = any(key.startswith("context:") and "::" in key for key in new.compiler.options.opts)
-        self._all_ask_platform = before.lines_ask_platform or after.lines_ask_platform or has_platform_contexts
-        self._roots = {name: (before.results[name], after.results[name]) for name in names}
-        self.users: dict[_Pair, list[_Pair]] = {pair: [] for pair in self._roots.values()}
+class Comparison:
+    def __init__(self, old: Survey, new: Survey, changes: Changes, reads: Reads) -> None:
+        self._old = old
+        self._new = new
+        self._changes = changes
+        self._reads = reads
+        self._targets = {name: (old.results[name], new.results[name]) for name in new.results}
         self._reasons: dict[_Pair, str] = {}
-        pending = list(self.users)
-        for pair in pending:
-            if reason := _difference(*pair, reads):
+        # An edge runs from a pair to its user. The walk ends at a pair that differs.
+        self._graph: networkx.DiGraph[_Pair | str] = networkx.DiGraph()
+        self._pairs = list(dict.fromkeys(self._targets.values()))
+        self._graph.add_nodes_from(self._pairs)
+        for pair in self._pairs:
+            if reason := self._difference(*pair):
                 self._reasons[pair] = reason
                 continue
-            for used in zip(pair[0].uses, pair[1].uses, strict=True):
-                if used not in self.users:
-                    pending.append(used)
-                self.users.setdefault(used, []).append(pair)
+            for used in zip(old.uses(pair[0]), new.uses(pair[1]), strict=True):
+                if used not in self._graph:
+                    self._pairs.append(used)
+                self._graph.add_edge(used, pair)
 
-    def _reaching(self, ends: Iterable[_Pair]) -> Mapping[_Pair, _Pair | None]:
-        """Each pair that leads to one of the ends, with its next step on a shortest way."""
-        towards: dict[_Pair, _Pair | None] = dict.fromkeys(ends)
-        pending = list(towards)
-        for pair in pending:
-            for user in self.users[pair]:
-                if user not in towards:
-                    towards[user] = pair
-                    pending.append(user)
-        return towards
+    def errors(self) -> list[BuildError]:
+        return [error for _, part in self._pairs for error in _errors(self._new, part)]
 
     def chains(self, are_wanted: bool) -> dict[str, list[str]]:
-        towards = self._reaching(self._reasons)
-        chains: dict[str, list[str]] = {name: [] for name, pair in self._roots.items() if pair in towards}
-        for name, chain in chains.items() if are_wanted else ():
-            pair = self._roots[name]
-            chain.append(name)
-            while following := towards[pair]:
-                pair = following
-                if pair[1].title not in ("", chain[-1]):
-                    chain.append(pair[1].title)
-            chain.append(self._reasons[pair])
-        return chains
+        """For each target that differs, the stages and images that lead from it to a change, and then that change."""
+        towards = self._towards(self._reasons)
+        differing = (name for name, pair in self._targets.items() if pair in towards)
+        return {name: self._chain(name, towards) if are_wanted else [] for name in differing}
 
-    def platform_dependent(self, changes: Changes) -> list[str]:
+    def _chain(self, name: str, towards: dict[_Pair | str, _Pair | str]) -> list[str]:
+        chain, pair = [name], self._targets[name]
+        while not isinstance(following := towards[pair], str):
+            pair = following
+            if (title := self._new.title(pair[1])) not in ("", chain[-1]):
+                chain.append(title)
+        return [*chain, self._reasons[pair]]
+
+    def platform_dependent(self) -> list[str]:
         """The targets for which another platform could give another answer."""
-        if self._all_ask_platform:
-            return list(self._roots)
-        reaching = self._reaching(pair for pair in self.users if _may_differ_elsewhere(*pair, changes))
-        return [name for name, pair in self._roots.items() if pair in reaching]
+        towards = self._towards([pair for pair in self._pairs if self._may_differ_elsewhere(*pair)])
+        return [name for name, pair in self._targets.items() if pair in towards]
+
+    def _towards(self, ends: Collection[_Pair]) -> dict[_Pair | str, _Pair | str]:
+        """Each pair that uses one of the ends, however indirectly, with its next step on a shortest way there."""
+        self._graph.add_node(_START)
+        self._graph.add_edges_from((_START, end) for end in ends)
+        towards = dict(networkx.bfs_predecessors(self._graph, _START))
+        self._graph.remove_node(_START)
+        return towards
+
+    def _may_differ_elsewhere(self, old: Part, new: Part) -> bool:
+        """Whether two parts that agree on this platform may differ on another."""
+        if new.is_result:
+            names = self._old.inputs[old.goal].predefined | self._new.inputs[new.goal].predefined
+            return not names.isdisjoint(PLATFORM_ARGS)
+        before, after = self._old.stage(old), self._new.stage(new)
+        assert before and after
+        if before.platform_use != after.platform_use or after.platform_use.chooses_base:
+            return True
+        if after.errors:
+            return True
+        readings = zip(self._old.readings(old), self._new.readings(new), after.reads, strict=False)
+        chosen = ((was, now) for was, now, read in readings if Origin.PLATFORM in read.origin)
+        return any(was.rules != now.rules or self._changes.touches(now.root) for was, now in chosen)
+
+    def _difference(self, old: Part, new: Part) -> str:
+        """Why the two differ, whatever the parts that they use are like."""
+        if new.is_result and self._changes.earlier.unknown_above(dockerfile := self._new.dockerfile(new.goal)):
+            return self._changes.earlier.describe(dockerfile)
+        old_errors, new_errors = _errors(self._old, old), _errors(self._new, new)
+        if [error.message for error in old_errors] != [error.message for error in new_errors]:
+            return f"it has an error: {_brief(new_errors[0])}" if new_errors else failed_before(old_errors[0])
+        if reason := self._own_difference(old, new):
+            return reason
+        if len(self._old.uses(old)) != len(self._new.uses(new)):
+            return "it uses other stages or images"
+        old_readings, new_readings = self._old.readings(old), self._new.readings(new)
+        if len(old_readings) != len(new_readings):
+            return "its context or its ignore file changed"
+        return next(filter(None, map(self._reads.difference, old_readings, new_readings)), "")
+
+    def _own_difference(self, old: Part, new: Part) -> str:
+        if new.is_result:
+            before, after = self._old.inputs[old.goal].settings, self._new.inputs[new.goal].settings
+            return next((f"{what} changed" for what in after if before.get(what) != after[what]), "")
+        stages = self._old.stage(old), self._new.stage(new)
+        assert stages[0] and stages[1]
+        return _stage_difference(stages[0], stages[1])
 
 
-def _may_differ_elsewhere(old: Part, new: Part, changes: Changes) -> bool:
-    """Whether two parts that agree on one platform may differ on another."""
-    before, after = old.platform_use, new.platform_use
-    if before.chooses_sources or after.chooses_sources or before.written != after.written:
-        return True
-    if not after.chooses_paths:
-        return False
-    has_other_rules = [each.rules for each in old.reads] != [each.rules for each in new.reads]
-    return bool(new.errors) or has_other_rules or any(any(changes.below(each.root)) for each in new.reads)
+def _errors(survey: Survey, part: Part) -> Sequence[BuildError]:
+    stage = survey.stage(part)
+    return stage.errors if stage and not part.is_result else survey.inputs[part.goal].errors
 
 
-def _difference(old: Part, new: Part, reads: Reads) -> str:
-    """Why the two differ, whatever the parts that they use are like."""
-    if [error.message for error in old.errors] != [error.message for error in new.errors]:
-        return f"it has an error: {_brief(new.errors[0])}" if new.errors else _failed_before(old.errors[0])
-    if old.is_unknown or new.is_unknown:
+def _stage_difference(old: StageInputs, new: StageInputs) -> str:
+    if not old.is_complete or not new.is_complete:
         return "what it reads could not be worked out"
-    for what, value in new.settings.items():
-        if old.settings.get(what) != value:
-            return f"{what} changed"
-    for before, after in zip_longest(old.lines, new.lines):
-        if not after:
-            return f"an instruction was removed: {shorten(before[0].text, 80)}"
-        if not before or before[1] != after[1]:
-            is_reworded = not before or before[1].written != after[1].written or before[0].text != after[0].text
-            return (
-                f"{after[0].place} {'changed' if is_reworded else 'has another meaning'}: {shorten(after[0].text, 80)}"
-            )
-    if len(old.uses) != len(new.uses):
-        return "it uses other stages or images"
-    if len(old.reads) != len(new.reads):
-        return "its context or its ignore file changed"
-    return next(filter(None, map(reads.difference, old.reads, new.reads)), "")
+    steps: Iterable[tuple[Step | None, Step | None]] = zip_longest(old.steps, new.steps)
+    for before, after in steps:
+        if before and not after:
+            return f"an instruction was removed: {shorten(before.text, 80)}"
+        if after and (not before or before.written != after.written):
+            return f"{after.place} changed: {shorten(after.text, 80)}"
+        if before and after and before.resolved != after.resolved:
+            how = "has another meaning" if before.text == after.text else "changed"
+            return f"{after.place} {how}: {shorten(after.text, 80)}"
+    return ""
 
 
 def _brief(error: BuildError) -> str:
     return str(error).partition("\n")[0]
 
 
-def _failed_before(error: BuildError) -> str:
+def failed_before(error: BuildError) -> str:
     for place in error.places:
-        if place.source.data == UNKNOWN:
-            return f"{place.source.path} changed"
+        if place.source.data.startswith(UNKNOWN):
+            return place.source.data.removeprefix(UNKNOWN).decode()
     return f"the earlier version does not load: {_brief(error)}"

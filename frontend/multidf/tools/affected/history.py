@@ -1,19 +1,49 @@
-"""Asks git how the working tree differs from a commit."""
+"""Asks git how the working tree differs from a commit. Paths start from the root of the repository."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import TypeVar
 
 from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.files.ignore import with_folders
-from multidf.files.tree import Kind
+from multidf.files import native
+from multidf.files.disk import DiskSource
+from multidf.files.tree import Kind, child, with_folders
 from multidf.gocompat.text import quote
 from multidf.tools import git
-from multidf.tools.affected.changes import Changes, Item, on_disk
+from multidf.tools.affected.changes import Changes, Item, machine_path
+
+T = TypeVar("T")
 
 _ABSENT, _LINK, _SUBMODULE = "000000", "120000", "160000"
+_CHANGED_SUBMODULE = Item(Kind.FOLDER, is_unknown=True, is_submodule=True)
 # What a commit changes in the repository's own folder, which a stage may read like any other.
 _OWN_FILES = ("HEAD", "index", "logs", "objects", "packed-refs", "refs")
+
+
+def changes_since(top: str, ref: str) -> Changes:
+    """Committed, staged, unstaged and untracked changes alike. A rename is a removal and an addition."""
+    commit = _commit(top, ref)
+    if not commit or commit.startswith("^"):
+        raise _unknown_ref(top, ref)
+    absent = _absent(top)
+    before: dict[str, Item | None] = dict(_untracked(top))
+    before |= _tracked(top, commit)
+    if before:
+        before |= _folders(top, commit, before, absent)
+    if commit != _commit(top, "HEAD") and os.path.isdir(f"{top}/.git"):
+        before |= {f".git/{name}": Item(Kind.FILE) for name in _OWN_FILES}
+    return Changes(_on_machine(top, before), _on_machine(top, absent), partial(_blobs, top))
+
+
+def with_sparse_files(top: str, before: Mapping[str, Item | None]) -> Changes:
+    """For changes that are known without git. Their paths start from the root of the machine."""
+    return Changes(before, _on_machine(top, _absent(top)), partial(_blobs, top))
+
+
+def _on_machine(top: str, items: Mapping[str, T]) -> dict[str, T]:
+    root = machine_path(top)
+    return {child(root, path): item for path, item in items.items()}
 
 
 def _fields(output: bytes) -> list[str]:
@@ -22,11 +52,10 @@ def _fields(output: bytes) -> list[str]:
 
 def _commit(top: str, ref: str) -> str:
     try:
-        return (
-            git.run(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
-        )
+        found = git.run(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
     except BuildError:
         return ""
+    return found.decode().strip()
 
 
 def _unknown_ref(top: str, ref: str) -> BuildError:
@@ -52,49 +81,68 @@ def _blobs(top: str, names: Sequence[str]) -> list[bytes]:
     return blobs
 
 
-def changes_since(top: str, ref: str) -> Changes:
-    """Committed, staged, unstaged and untracked changes alike. A rename is a removal and an addition."""
-    commit = _commit(top, ref)
-    if not commit or commit.startswith("^"):
-        raise _unknown_ref(top, ref)
-    before: dict[str, Item | None] = dict(_untracked(top))
-    before.update(_tracked(top, commit))
-    folders = {folder for path in before for folder in with_folders(path.rpartition("/")[0])}
-    old_folders = set(_fields(git.run(top, "ls-tree", "-r", "-d", "-z", "--name-only", commit))) if before else set()
-    # A folder that comes or goes is a change, even if all the files in it are ignored.
-    for folder in folders:
-        now = on_disk(os.path.join(top, folder))
-        if (folder in old_folders) != bool(now and now.kind is Kind.FOLDER):
-            before.setdefault(folder, None)
-    for path in old_folders.intersection(before):
-        before[path] = before[path] or Item(Kind.FOLDER)
-    if commit != _commit(top, "HEAD"):
-        before.update((f".git/{name}", Item(Kind.FILE)) for name in _OWN_FILES if os.path.isdir(f"{top}/.git"))
-    return Changes({os.path.join(top, path): item for path, item in before.items()}, partial(_blobs, top))
+def _items(top: str, objects: Mapping[str, tuple[str, str]]) -> dict[str, Item]:
+    """`objects` has the mode and the object of each file or link."""
+    links = {path: blob for path, (mode, blob) in objects.items() if mode == _LINK}
+    targets = zip(links, _blobs(top, list(links.values())), strict=True)
+    files = {path: Item(Kind.FILE, blob=blob) for path, (_, blob) in objects.items()}
+    return files | {path: Item(Kind.LINK, os.fsdecode(target)) for path, target in targets}
 
 
-def _tracked(top: str, commit: str) -> Iterator[tuple[str, Item | None]]:
+def _tracked(top: str, commit: str) -> dict[str, Item | None]:
     flags = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
     fields = _fields(git.run(top, "-c", "diff.autoRefreshIndex=true", "diff", *flags, commit, "--"))
-    links = {}
+    before: dict[str, Item | None] = {}
+    objects = {}
     for record, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, blob, _, _ = record.removeprefix(":").split()
         if _SUBMODULE in (old_mode, new_mode):
-            yield path, Item(Kind.FILE, is_unknown=True)
-        elif old_mode == _LINK:
-            links[path] = blob
+            before[path] = _CHANGED_SUBMODULE
+        elif old_mode == _ABSENT:
+            before[path] = None
         else:
-            yield path, None if old_mode == _ABSENT else Item(Kind.FILE, blob=blob)
-    for path, target in zip(links, _blobs(top, list(links.values())), strict=True):
-        yield path, Item(Kind.LINK, os.fsdecode(target))
+            objects[path] = old_mode, blob
+    return before | _items(top, objects)
 
 
 def _untracked(top: str) -> Iterator[tuple[str, Item | None]]:
     listing = ("ls-files", "-z", "--others", "--exclude-standard")
     for path in _fields(git.run(top, *listing)):
-        # Git does not look into another repository.
-        yield path.removesuffix("/"), Item(Kind.FILE, is_unknown=True) if path.endswith("/") else None
+        # A path that ends in a slash is another repository, into which git does not look.
+        yield path.removesuffix("/"), Item(Kind.FOLDER, is_unknown=True) if path.endswith("/") else None
     for path in _fields(git.run(top, *listing, "--directory")):
-        folder = os.path.join(top, path)
+        folder = f"{top}/{path}"
         if path.endswith("/") and not any(files for _, _, files in os.walk(folder)):
-            yield from ((os.path.relpath(empty, top), None) for empty, _, _ in os.walk(folder))
+            yield from ((native.relative(empty, top), None) for empty, _, _ in os.walk(folder))
+
+
+def _folders(
+    top: str, commit: str, before: Mapping[str, Item | None], absent: Mapping[str, Item]
+) -> dict[str, Item | None]:
+    """A folder that comes or goes is a change, even if all the files in it are ignored."""
+    disk = DiskSource(top)
+    old_folders = set(_fields(git.run(top, "ls-tree", "-r", "-d", "-z", "--name-only", commit)))
+    changed = {path: item or Item(Kind.FOLDER) for path, item in before.items() if path in old_folders}
+    new: dict[str, None] = {}
+    for folder in {folder for path in before for folder in with_folders(path.rpartition("/")[0])} - before.keys():
+        now = absent.get(folder) or disk.entry(folder)
+        is_folder = now is not None and now.kind is Kind.FOLDER
+        if folder in old_folders and not is_folder:
+            changed[folder] = Item(Kind.FOLDER)
+        elif is_folder and folder not in old_folders:
+            new[folder] = None
+    return {**changed, **new}
+
+
+def _absent(top: str) -> dict[str, Item]:
+    """The files and folders that a sparse checkout has in git, but not on the disk."""
+    if git.run(top, "config", "--type=bool", "--default=false", "core.sparseCheckout").strip() != b"true":
+        return {}
+    objects = {}
+    for line in _fields(git.run(top, "ls-files", "-z", "-t", "--stage")):
+        record, _, path = line.partition("\t")
+        status, mode, blob, _ = record.split()
+        if status == "S" and mode != _SUBMODULE and not os.path.lexists(f"{top}/{path}"):
+            objects[path] = mode, blob
+    folders = {folder for path in objects for folder in with_folders(path.rpartition("/")[0])}
+    return dict.fromkeys(folders, Item(Kind.FOLDER)) | _items(top, objects)

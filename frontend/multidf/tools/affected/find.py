@@ -1,0 +1,205 @@
+"""`find` gives the targets whose result a change can alter."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from multidf.compiler import variants
+from multidf.diagnostics.errors import BuildError
+from multidf.facts.needs import Goal
+from multidf.files.disk import DiskSource
+from multidf.link import targets
+from multidf.oci.platform import Platform
+from multidf.request.contexts import IGNORE_FILE
+from multidf.tools.affected.changes import Changes, machine_path
+from multidf.tools.affected.compare import Comparison, failed_before
+from multidf.tools.affected.reads import Reads
+from multidf.tools.affected.survey import Survey
+from multidf.tools.project import BakeTarget, Project, Request, is_folder_value, open_project
+from multidf.views.targets import agreeing_names
+
+# These settings of a bake target cannot alter what it builds.
+_IDLE_SETTINGS = ("cache-from", "cache-to", "description")
+
+# The stages and images that lead from a target to a change, and then that change.
+_Chains = dict[str, list[str]]
+# The builder's platform, and the target's.
+_Machines = tuple[Platform, Platform | None]
+
+
+class Answer(NamedTuple):
+    project: Project
+    chains: _Chains
+    # What is wrong with the files as they are now.
+    errors: list[BuildError]
+
+
+def find(request: Request, changes: Changes, *, with_chains: bool = True) -> Answer:
+    """Without `with_chains`, a chain may be left empty, which is faster where they are long."""
+    new = _checked(open_project(request, changes.open_today if changes.today.items else DiskSource))
+    new.require_folders()
+    names = _names(new)
+    try:
+        old = _earlier(request, changes)
+    except BuildError as error:
+        return Answer(new, {name: [name, failed_before(error)] for name in names}, [])
+    try:
+        known = set(_names(old))
+    except BuildError:
+        known = set()
+    reasons = {name: _own_reason(name, old, new, changes) if name in known else "it is new" for name in names}
+    chains = {name: [name, reason] for name, reason in reasons.items() if reason}
+    compared = [name for name in names if name in known and name not in new.unlinked and name not in old.unlinked]
+    finder = _Finder(old, new, changes, with_chains)
+    chains = finder.chains(compared) | chains
+    _add_unlinked_users(new.unlinked, chains)
+    return Answer(new, {name: chains[name] for name in names if name in chains}, list(finder.errors.values()))
+
+
+def _checked(project: Project) -> Project:
+    project.compiler.opening_remarks(project.compiler.options.platforms_to_build[0]).raise_first_error()
+    return project
+
+
+def _earlier(request: Request, changes: Changes) -> Project:
+    for typed in filter(lambda path: not os.path.isdir(path), request.paths):
+        for path in (typed, typed + IGNORE_FILE):
+            changes.refuse_changed_links(path)
+            # A file that is new or behind a link would be read from the disk, and so be today's.
+            earlier = changes.earlier.entry(machine_path(path))
+            is_read_as_it_is = not earlier or os.path.islink(typed)
+            if is_read_as_it_is and (path == typed or os.path.islink(typed)) and changes.touches(machine_path(path)):
+                raise BuildError(f"{path} is new, or is behind a link and has changed")
+    return _checked(open_project(request, changes.open_earlier))
+
+
+def _names(project: Project) -> list[str]:
+    """A name that works for each image and stage, or for the one target that was asked for."""
+    compiler, catalogue = project.compiler, project.compiler.catalogue
+    if target := project.request.target:
+        members = project.members([target])
+        for name in members:
+            if name not in project.unlinked and not targets.select(catalogue, name).image:
+                targets.find(catalogue, name)
+        return members
+    if not compiler.catalogue.stages and project.groups:
+        members = project.members(None)
+        goals = [goal for name in members if name not in project.unlinked for goal in goals_of(project, name)]
+        return list(dict.fromkeys([*(goal.image for goal in compiler.inputs(goals)), *members]))
+    # A stage of that very name wins, but not over `NAME:`.
+    names = [f"{line.name}:" if key in catalogue.by_name else line.name for key, line in catalogue.images.items()]
+    agreeing = agreeing_names(compiler, compiler.options.platforms_to_build[0])
+    for stage in catalogue.stages:
+        is_offer = stage.name in agreeing and catalogue.by_name[stage.name][stage.file.source][-1] is stage
+        names.append(stage.name if is_offer else targets.name_of(catalogue, stage))
+    return list(dict.fromkeys([*names, *project.unlinked]))
+
+
+def goals_of(project: Project, name: str) -> list[Goal]:
+    return [project.compiler.goal(name, platform) for platform in project.platforms_of(name)]
+
+
+def _own_reason(name: str, old: Project, new: Project, changes: Changes) -> str:
+    """What counts for a target, but not for those that use it."""
+    if name in new.unlinked or name in old.unlinked:
+        return _unlinked_reason(old.unlinked.get(name), new.unlinked.get(name), changes)
+    before, after = _own_settings(old, name), _own_settings(new, name)
+    return next((f"{what} changed" for what in before | after if before.get(what) != after.get(what)), "")
+
+
+def _own_settings(project: Project, name: str) -> dict[str, object]:
+    compiler = project.compiler
+    entry = compiler.program.entry
+    syntax = entry.parsed.syntax if entry else None
+    settings: dict[str, object] = {"the `# syntax=` line": syntax and syntax.value}
+    if image := targets.select(compiler.catalogue, name).image:
+        declared = [compiler.images(platform).by_name[image.lower()] for platform in project.platforms_of(image)]
+        settings["its tags"] = {tag for each in declared for tag in each.tags}
+        own = project.settings.get(image, {})
+        settings |= {f"its `{key}`": value for key, value in own.items() if key not in _IDLE_SETTINGS}
+    return settings
+
+
+def _unlinked_reason(old: BakeTarget | None, new: BakeTarget | None, changes: Changes) -> str:
+    """Nothing says what such a target reads, so any change in its folders counts."""
+    if old != new or new is None:
+        return "its bake target changed"
+    context = str(new.get("context") or ".")
+    paths = [context, os.path.join(context, str(new.get("dockerfile") or "Dockerfile")), *_contexts_of(new)]
+    changed = (path for path in paths if is_folder_value(path) and changes.touches(machine_path(path)))
+    return next((changes.earlier.describe(machine_path(path)) for path in changed), "")
+
+
+def _contexts_of(target: BakeTarget) -> list[str]:
+    contexts = target.get("contexts")
+    return list(contexts.values()) if isinstance(contexts, Mapping) else []
+
+
+def _add_unlinked_users(unlinked: Mapping[str, BakeTarget], chains: _Chains) -> None:
+    users: dict[str, list[str]] = {}
+    for name, target in unlinked.items():
+        for value in _contexts_of(target):
+            users.setdefault(value, []).append(name)
+    pending = list(chains)
+    for used in pending:
+        for user in users.get(f"target:{used}", ()):
+            if user not in chains:
+                chains[user] = [user, *chains[used]]
+                pending.append(user)
+
+
+class _Finder:
+    """Compares each target on one platform, and on the others only where that could give another answer."""
+
+    def __init__(self, old: Project, new: Project, changes: Changes, with_chains: bool) -> None:
+        self._projects = old, new
+        self._changes = changes
+        self._reads = Reads(changes)
+        self._with_chains = with_chains
+        self.errors: dict[str, BuildError] = {}
+
+    def chains(self, names: Sequence[str]) -> _Chains:
+        machines = {name: self._machines(name) for name in names}
+        chains: _Chains = {}
+        uncertain: set[str] = set()
+        for first, group in _grouped({name: each[:1] for name, each in machines.items()}).items():
+            comparison = self._compare(first, group)
+            self.errors |= {str(error): error for error in comparison.errors()}
+            chains |= comparison.chains(self._with_chains)
+            uncertain.update(group if self._has_platform_contexts() else comparison.platform_dependent())
+        for other, group in _grouped({name: machines[name][1:] for name in names if name in uncertain}).items():
+            if pending := [name for name in group if name not in chains]:
+                for name, chain in self._compare(other, pending).chains(self._with_chains).items():
+                    chains[name] = [*chain[:-1], f"{chain[-1]} (for {other[1]})"] if chain else []
+        return chains
+
+    def _machines(self, name: str) -> list[_Machines]:
+        project = self._projects[1]
+        options = project.compiler.options
+        platforms = project.platforms_of(targets.select(project.compiler.catalogue, name).image)
+        named: list[_Machines] = [(options.build_platform, platform) for platform in platforms]
+        if platforms == [None]:
+            return [*named, *variants.COMMON_PAIRS]
+        if options.platforms:
+            return named
+        # A bake file names the platforms, but not the builder's.
+        return list(dict.fromkeys([*named, *((builder, each) for builder in variants.BUILDERS for each in platforms)]))
+
+    def _has_platform_contexts(self) -> bool:
+        return any("::" in name for name in self._projects[1].request.build_contexts)
+
+    def _compare(self, machines: _Machines, names: Sequence[str]) -> Comparison:
+        builder, platform = machines
+        old, new = (
+            Survey(project, variants.for_builder(project.compiler, builder), platform, names)
+            for project in self._projects
+        )
+        return Comparison(old, new, self._changes, self._reads)
+
+
+def _grouped(machines: Mapping[str, Sequence[_Machines]]) -> dict[_Machines, list[str]]:
+    groups: dict[_Machines, list[str]] = {}
+    for name, listed in machines.items():
+        for each in listed:
+            groups.setdefault(each, []).append(name)
+    return groups

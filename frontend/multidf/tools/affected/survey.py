@@ -1,0 +1,102 @@
+"""One version of the files, on one platform, cut into parts that can be compared. It compares nothing."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from multidf.compiler.compile import Compiler
+from multidf.facts.needs import Goal
+from multidf.files.tree import child
+from multidf.inputs.record import DeclaredImage, GoalInputs, Stage, StageInputs, Used
+from multidf.link import targets
+from multidf.link.linker import EPOCH, NO_TRIGGERS
+from multidf.lower.readers import Read
+from multidf.oci.platform import Platform
+from multidf.request.contexts import MAIN, ClientFolder
+from multidf.tools.affected.changes import machine_path
+from multidf.tools.affected.reads import Reading
+from multidf.tools.project import Project
+
+
+class Part(NamedTuple):
+    """A stage of a goal. With `is_result`, it is what the goal makes of that stage: its settings come on top."""
+
+    goal: Goal
+    # None if the goal has no such stage.
+    number: int | None
+    is_result: bool = False
+
+
+class Survey:
+    """`results` has a part for each of the names."""
+
+    def __init__(self, project: Project, compiler: Compiler, platform: Platform | None, names: Sequence[str]) -> None:
+        self._compiler = compiler
+        self._roots = {local: machine_path(folder) for local, folder in project.folders.items()}
+        self.inputs: dict[Goal, GoalInputs] = {}
+        goals = {name: compiler.goal(name, platform) for name in names}
+        self.results = self._together([name for name, goal in goals.items() if not goal.image], platform)
+        separate = {name: goal for name, goal in goals.items() if name not in self.results}
+        self.inputs |= compiler.inputs(list(separate.values()))
+        self.results |= {name: self._result(goal) for name, goal in separate.items()}
+
+    def _together(self, names: list[str], platform: Platform | None) -> dict[str, Part]:
+        """One compile serves all the stages, unless they depend on which of them is the target."""
+        catalogue = self._compiler.catalogue
+        # The target's own file decides these two for the whole build.
+        if len(names) < 2 or {EPOCH, NO_TRIGGERS} & catalogue.declarations.by_name.keys():
+            return {}
+        everything = Goal("", (), platform)
+        inputs = self._compiler.inputs([everything])
+        if not inputs[everything].stages or inputs[everything].depends_on({"TARGETSTAGE"}):
+            return {}
+        self.inputs |= inputs
+        folded = inputs[everything].folded
+        numbers = {name: targets.find(catalogue, name).number for name in names}
+        return {name: Part(everything, folded.get(number, number), True) for name, number in numbers.items()}
+
+    def _result(self, goal: Goal) -> Part:
+        return Part(goal, self.inputs[goal].result, is_result=True)
+
+    def stage(self, part: Part) -> StageInputs | None:
+        return None if part.number is None else self.inputs[part.goal].stages.get(part.number)
+
+    def uses(self, part: Part) -> list[Part]:
+        stage = self.stage(part)
+        if stage is None:
+            return []
+        if part.is_result:
+            return [Part(part.goal, part.number)]
+        return list(filter(None, (self._part(use.used, part.goal) for use in stage.uses())))
+
+    def _part(self, used: Used, user: Goal) -> Part | None:
+        if isinstance(used, Stage) and used.number in self.inputs[user].stages:
+            return Part(user, used.number)
+        if isinstance(used, DeclaredImage) and used.goal in self.inputs:
+            return self._result(used.goal)
+        return None
+
+    def readings(self, part: Part) -> list[Reading]:
+        stage = self.stage(part)
+        if stage is None:
+            return []
+        reads = stage.reads
+        if part.is_result:
+            reads = (Read(stage.own_folder),) if stage.own_folder else ()
+        return [Reading(self._root_of(read.folder), read.folder.rules, read.wanted) for read in reads]
+
+    def _root_of(self, folder: ClientFolder) -> str:
+        return child(self._roots[folder.local], folder.path)
+
+    def dockerfile(self, goal: Goal) -> str:
+        """That of a declared image, from the root of the machine."""
+        image = self._compiler.images(goal.platform).by_name.get(goal.image.lower())
+        return child(self._roots[MAIN], image.file) if image else ""
+
+    def title(self, part: Part) -> str:
+        stage, image = self.stage(part), part.goal.image
+        if stage is None or part.is_result:
+            return image
+        if image:
+            return f"{image}:{stage.name}" if stage.name else image
+        catalogue = self._compiler.catalogue
+        return targets.name_of(catalogue, catalogue.stages[stage.number])
