@@ -98,12 +98,14 @@ def _stage(typed: Sequence[str], opts: dict[str, str], folder: Path) -> list[str
     inputs, patterns = LocalFiles({}), Options(opts).files
     words = ["--local", f"dockerfiles={folder}"]
     copies: dict[str, str] = {}
+    has_pastes = False
     for number, path in enumerate(typed):
         is_folder = os.path.isdir(path)
         name = "" if is_folder and path == "." else path
         words += ["--opt", f"dockerfiles-name:{number:05}={quote(os.fsencode(name))}"]
         files, notices = inputs.files_of(path, patterns)
         terminal.tell("warning", notices)
+        has_pastes |= any(file.parsed.pastes for file in files)
         for file in files:
             copy = f"{number:05}/{file.location.path}" if is_folder else f"{number:05}"
             if copies.setdefault(os.path.abspath(inputs.path_of(file)), copy) != copy:
@@ -112,9 +114,20 @@ def _stage(typed: Sequence[str], opts: dict[str, str], folder: Path) -> list[str
             (folder / copy).write_bytes(file.source.data)
             if file.ignore_file is not None:
                 (folder / (copy + IGNORE_FILE)).write_bytes(file.ignore_file)
+    if has_pastes:
+        words += _origins(typed)
     # A pattern that spells node_modules out also takes what was chosen there.
     has_packages = any(PACKAGES in copy.split("/")[:-1] for copy in copies.values())
     return [*words, "--opt", f"dockerfiles=**,**/{PACKAGES}/**" if has_packages else "dockerfiles=**"]
+
+
+def _origins(typed: Sequence[str]) -> Iterator[str]:
+    """Fragments are not copied: the frontend reads them from the folders that the copies came from."""
+    for number, path in enumerate(typed):
+        folder, name = (path, "") if os.path.isdir(path) else os.path.split(path)
+        local = f"dockerfiles-{number:05}"
+        yield from ("--local", f"{local}={folder or '.'}")
+        yield from ("--opt", f"dockerfiles-origin:{number:05}={local}/{quote(os.fsencode(name))}")
 
 
 def run(words: Sequence[str]) -> int:

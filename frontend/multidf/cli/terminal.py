@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from multidf.diagnostics import excerpts
 from multidf.diagnostics.errors import BuildError, shown_text
-from multidf.diagnostics.places import Notice
+from multidf.diagnostics.places import Notice, with_trails
 from multidf.diagnostics.redact import redact
 from multidf.files.decode import to_bytes
 
@@ -50,7 +50,7 @@ def tell(kind: str, notices: Iterable[Notice | str]) -> None:
 
 def show_error(error: BuildError) -> None:
     blocks = ""
-    for place in error.places:
+    for place in with_trails(error.places):
         lines = excerpts.around(place.source, [place], 0).split(b"\n")
         blocks += excerpts.render(place.source.path, lines, excerpts.shown(place))
     say(f"error: {error}\n{blocks}".removesuffix("\n"))

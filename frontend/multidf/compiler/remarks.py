@@ -1,9 +1,10 @@
 """Decides which findings and errors count. It knows nothing of how they are shown."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import TypeVar
 
 from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Notice, Place, Source
+from multidf.diagnostics.places import Notice, Place, Source, with_all_pastes
 from multidf.link.linker import Scoped
 from multidf.link.units import Unit
 from multidf.lint import config
@@ -12,43 +13,50 @@ from multidf.lint.rules import Finding
 from multidf.program.model import File, Program
 from multidf.request.options import Options
 
+_AnyRemark = TypeVar("_AnyRemark", Finding, Notice, BuildError, Remark)
+
 
 class Remarks:
     """All that a compile has to say, in order. What one goal has said, a later one does not say again."""
 
     def __init__(self) -> None:
-        self.all: list[Remark] = []
+        self._said: list[Remark] = []
         self._seen: set[object] = set()
+
+    @property
+    def all(self) -> list[Remark]:
+        return _once_for_each_line(self._said)
 
     def add(self, remarks: Iterable[Remark]) -> None:
         findings: set[object] = set()
         for remark in remarks:
             key = (remark.message, remark.places) if isinstance(remark, BuildError) else remark
             if key not in self._seen:
-                self.all.append(remark)
+                self._said.append(remark)
                 # Within one goal stock may make the same finding twice.
                 (findings if isinstance(remark, Finding) else self._seen).add(key)
         self._seen |= findings
 
     def enforce(self, strict_files: Set[Source]) -> None:
-        fatal = [each for each in self.findings() if each.place.outermost.source in strict_files and not each.is_new]
+        findings = (each for each in self._said if isinstance(each, Finding) and not each.is_new)
+        fatal = [each for each in findings if each.place.outermost.source in strict_files]
         if fatal:
-            self.all.append(config.violation(fatal))
+            self._said.append(config.violation(_once_for_each_line(fatal)))
 
     def errors(self) -> list[BuildError]:
-        return [remark for remark in self.all if isinstance(remark, BuildError)]
+        return _once_for_each_line([remark for remark in self._said if isinstance(remark, BuildError)])
 
     def findings(self) -> list[Finding]:
-        return [remark for remark in self.all if isinstance(remark, Finding)]
+        return _once_for_each_line([remark for remark in self._said if isinstance(remark, Finding)])
 
     def notices(self) -> list[Notice]:
-        return [remark for remark in self.all if isinstance(remark, Notice)]
+        return _once_for_each_line([remark for remark in self._said if isinstance(remark, Notice)])
 
     def up_to_first_error(self) -> "Remarks":
         """What a frontend that stops at its first error would have said."""
         kept = Remarks()
-        for remark in self.all:
-            kept.all.append(remark)
+        for remark in self._said:
+            kept._said.append(remark)
             if isinstance(remark, BuildError):
                 break
         return kept
@@ -58,16 +66,32 @@ class Remarks:
             raise error
 
 
+def _once_for_each_line(remarks: list[_AnyRemark]) -> list[_AnyRemark]:
+    """Equal remarks on a line that is pasted several times become one, which lists each line that pasted it."""
+    groups: dict[object, list[_AnyRemark]] = {}
+    for number, remark in enumerate(remarks):
+        place = next(iter(config.places_of(remark)), None)
+        # One fragment may be read from two sources, so it is told by its path.
+        key = (remark.message, place.source.path, place.first) if place and place.pasted_at else number
+        groups.setdefault(key, []).append(remark)
+    return [_merged(group) if len(group) > 1 else group[0] for group in groups.values()]
+
+
+def _merged(alike: list[_AnyRemark]) -> _AnyRemark:
+    first: _AnyRemark = alike[0]
+    place = with_all_pastes([config.places_of(each)[0] for each in alike])
+    return first.moved_to([place, *first.places[1:]]) if isinstance(first, BuildError) else first._replace(place=place)
+
+
 def of_files(program: Program, options: Options) -> Iterator[Remark]:
     """What loading and parsing found. A syntax error counts in any file, reached or not."""
     for file in program.files:
         if options.check is None and isinstance(file.parsed.check, BuildError):
             yield file.parsed.check
-        for remark in file.parsed.remarks:
-            if not isinstance(remark, Finding) or config.counts(remark, _config(file, options)):
-                yield remark
+        yield from _configured(file.parsed.remarks, [file], options)
     yield from program.notices
-    if not program.images and not any(file.parsed.stages or file.parsed.error for file in program.files):
+    has_stages = any(file.parsed.stages or file.parsed.error for file in program.files)
+    if not (has_stages or program.images or program.is_made_up):
         yield BuildError(_why_empty(program), Place(program.files[0].source, 1, 1))
 
 
@@ -85,14 +109,21 @@ def of_reached(remarks: Iterable[Scoped], reached: Set[Source]) -> Iterator[Rema
 
 
 def that_count(remarks: list[Remark], unit: Unit) -> tuple[Remark, ...]:
+    return tuple(_configured(remarks, unit.program.files, unit.options))
+
+
+def _configured(remarks: Sequence[Remark], files: Sequence[File], options: Options) -> Sequence[Remark]:
+    """Without the findings that `check=` turns off. For a pasted line, each file on its trail has a say."""
     if not any(isinstance(remark, Finding) for remark in remarks):
-        return tuple(remarks)
-    configs = {file.source: _config(file, unit.options) for file in unit.program.files}
+        return remarks
+    configs = {each.source: _config(each, options) for file in files for each in (file, *file.all_fragments())}
 
     def counts(remark: Remark) -> bool:
-        return not isinstance(remark, Finding) or config.counts(remark, configs[remark.place.outermost.source])
+        if not isinstance(remark, Finding):
+            return True
+        return config.counts(remark, [configs[place.source] for place in remark.place.trail()])
 
-    return tuple(filter(counts, remarks))
+    return list(filter(counts, remarks))
 
 
 def strict_among(reached: Set[Source], unit: Unit) -> frozenset[Source]:

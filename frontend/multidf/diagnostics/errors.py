@@ -32,6 +32,9 @@ class BuildError(Exception):
         message = f"{prefix}: {self.message}{suffix}" if prefix else self.message + suffix
         return self._with(message, self.places)
 
+    def moved_to(self, places: Iterable[Place]) -> Self:
+        return self._with(self.message, tuple(places))
+
     def _with(self, message: str, places: tuple[Place, ...]) -> Self:
         """A copy, which keeps the fields of a subclass too."""
         changed = type(self)(message)
@@ -44,7 +47,7 @@ class BuildError(Exception):
         return shorten(redact(self.message), _LONGEST_MESSAGE)
 
     def __str__(self) -> str:
-        return f"{self.places[0]}: {self.summary}" if self.places else self.summary
+        return self.places[0].says(self.summary) if self.places else self.summary
 
 
 class SourceError(BuildError):

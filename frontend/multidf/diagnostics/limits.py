@@ -17,6 +17,9 @@ PATTERN_WORK = 256 * MIB
 WILDCARD_LENGTH = 16 * KIB
 LINKS_IN_A_PATH = 40
 ONBUILD_DEPTH = 32
+INCLUDE_DEPTH = 32
+# A few small files can paste more short lines than memory holds, and still stay under TOTAL_BYTES.
+PASTED_INSTRUCTIONS = 2_000_000
 DEFINITION_BYTES = 1024 * MIB
 # Each RUN holds its own copy of the environment.
 REPEATED_BYTES = 512 * MIB

@@ -16,10 +16,11 @@ from multidf.diagnostics.places import Place
 from multidf.facts.knowledge import Knowledge
 from multidf.facts.needs import Daemon, Need
 from multidf.oci.platform import Platform
-from multidf.program import imagelines
+from multidf.program import imagelines, libraries, pasting
+from multidf.program.libraries import Libraries
 from multidf.program.model import File, Location, Program
 from multidf.request.options import Options
-from multidf.syntax.parser import parse
+from multidf.syntax.parser import Dockerfile, parse
 
 # These change from run to run, or hold tokens, and do not change the definition.
 _LEFT_OUT = ("cache-", "vcs:", "attest:provenance")
@@ -32,6 +33,8 @@ class StoredFile(NamedTuple):
     location: Location
     ignore_file: bytes | None
     checksum: bytes
+    # One for each `INCLUDE` line: the fragment, or why there is none.
+    fragments: "tuple[StoredFile | str, ...]"
 
 
 class StoredProgram(NamedTuple):
@@ -55,12 +58,21 @@ class Job(NamedTuple):
 
 
 def pack(compiler: Compiler, mounted_at: Callable[[Location], str], product: int, *, uses_session: bool) -> bytes:
+    # A fragment is stored once, however often it is pasted.
+    stored_files: dict[int, StoredFile] = {}
+
+    def stored_file(file: File) -> StoredFile:
+        if id(file) not in stored_files:
+            fragments = tuple(stored_file(each) if isinstance(each, File) else each.message for each in file.fragments)
+            location, checksum = file.location, _checksum(file.parsed)
+            stored_files[id(file)] = StoredFile(
+                mounted_at(location), file.source.path, location, file.ignore_file, checksum, fragments
+            )
+        return stored_files[id(file)]
+
     def stored(program: Program) -> StoredProgram:
-        files = (
-            StoredFile(mounted_at(each.location), each.source.path, each.location, each.ignore_file, _checksum(each))
-            for each in program.files
-        )
-        return StoredProgram(tuple(files), program.has_entry, program.chosen_count, bool(program.images))
+        files = tuple(map(stored_file, program.files))
+        return StoredProgram(files, program.has_entry, program.chosen_count, bool(program.images))
 
     options, daemon = compiler.options, compiler.knowledge.daemon
     left_out = _LEFT_OUT if uses_session else (*_LEFT_OUT, "local-sessionid:")
@@ -86,22 +98,54 @@ def unpack(packed: bytes) -> tuple[Compiler, int]:
 
     job: Job = pickle.loads(zlib.decompress(packed))
     knowledge = Knowledge(Daemon(dict(job.inputs), frozenset(job.caps), job.context_is_archive), refuse)
+    restorer = _Restorer()
+    # The main program comes first, since the declared images see its libraries.
+    program = restorer.program(job.program)
     for need, fact in job.facts.items():
-        knowledge.known[need] = _restored(fact) if isinstance(fact, StoredProgram) else fact
+        knowledge.known[need] = restorer.program(fact) if isinstance(fact, StoredProgram) else fact
     options = Options(dict(job.opts), job.session, job.build_platform)
-    return Compiler(_restored(job.program), options, knowledge), job.product
+    return Compiler(program, options, knowledge), job.product
 
 
-def _restored(stored: StoredProgram) -> Program:
-    files = []
-    for each in stored.files:
-        with open(each.mounted_at, "rb") as mounted:
-            files.append(File(parse(each.shown_path, mounted.read()), each.location, each.ignore_file))
-        if _checksum(files[-1]) != each.checksum:
-            raise BuildError("this file changed while the build was running", Place(files[-1].source, 1, 1))
-    images = imagelines.read_all(files[0].parsed)[0] if stored.has_images else ()
-    return Program(tuple(files), stored.has_entry, stored.chosen_count, images)
+class _Restorer:
+    """Reads the files again, and repeats what the loader did with them."""
+
+    def __init__(self) -> None:
+        self._entry_libraries: Libraries | None = None
+        self._parsed_fragments: dict[str, Dockerfile] = {}
+        self._fragments: dict[int, File] = {}
+
+    def program(self, stored: StoredProgram) -> Program:
+        files = []
+        for each in stored.files:
+            file = File(_parsed(each, as_fragment=False), each.location, each.ignore_file)
+            files.append(pasting.paste(file, self._fragments_of(each)) if each.fragments else file)
+        images = imagelines.read_all(files[0].parsed)[0] if stored.has_images else ()
+        own = libraries.read_all(files[0].parsed)[0] if stored.has_entry else {}
+        if self._entry_libraries is None:
+            self._entry_libraries = own
+        visible = {**self._entry_libraries, **own}
+        return Program(tuple(files), stored.has_entry, stored.chosen_count, images, libraries=visible)
+
+    def _fragments_of(self, stored: StoredFile) -> tuple[File | BuildError, ...]:
+        return tuple(BuildError(each) if isinstance(each, str) else self._fragment(each) for each in stored.fragments)
+
+    def _fragment(self, stored: StoredFile) -> File:
+        if stored.mounted_at not in self._parsed_fragments:
+            self._parsed_fragments[stored.mounted_at] = _parsed(stored, as_fragment=True)
+        if id(stored) not in self._fragments:
+            parsed = self._parsed_fragments[stored.mounted_at]
+            self._fragments[id(stored)] = File(parsed, stored.location, fragments=self._fragments_of(stored))
+        return self._fragments[id(stored)]
 
 
-def _checksum(file: File) -> bytes:
+def _parsed(stored: StoredFile, *, as_fragment: bool) -> Dockerfile:
+    with open(stored.mounted_at, "rb") as mounted:
+        parsed = parse(stored.shown_path, mounted.read(), as_fragment=as_fragment)
+    if _checksum(parsed) != stored.checksum:
+        raise BuildError("this file changed while the build was running", Place(parsed.source, 1, 1))
+    return parsed
+
+
+def _checksum(file: Dockerfile) -> bytes:
     return hashlib.sha256(file.source.data).digest()[:8]

@@ -79,7 +79,8 @@ class Nester:
         path, line, size = json.loads(written.read(split.REFUSAL))
         known = (self._compiler.program, *self._compiler.knowledge.known.values())
         files = (file for program in known if isinstance(program, Program) for file in program.files)
-        places = [Place(file.source, line, line) for file in files if file.source.path == path]
+        sources = (each.source for file in files for each in (file, *file.all_fragments()))
+        places = [Place(source, line, line) for source in sources if source.path == path]
         raise BuildError(
             f"this step and those that it builds on compile to {size / limits.MIB:.1f} MiB, and this BuildKit takes "
             f"at most {limits.MESSAGE_BYTES // limits.MIB} MiB in one piece. A build can be cut only at COPY --from "

@@ -14,7 +14,6 @@ from multidf.facts.needs import Daemon
 from multidf.files.tree import CONTEXT, ENTRY
 from multidf.gateway.bridge import Bridge
 from multidf.pb import gateway_pb2 as wire
-from multidf.program.load import Loader
 from multidf.replies import products, result
 from multidf.request import stock
 from multidf.request.options import Options
@@ -24,12 +23,13 @@ def respond(bridge: Bridge, options: Options, origins: Origins, pong: wire.PongR
     llb_caps = frozenset(cap.ID for cap in pong.LLBCaps if cap.Enabled)
     gateway_caps = frozenset(cap.ID for cap in pong.FrontendAPICaps if cap.Enabled)
     sources: dict[str, TreeSource] = {ENTRY: origins.entry, CONTEXT: origins.context()}
-    loader = Loader(sources)
+    loading = Loading(bridge, options, origins, sources)
+    loader = loading.loader
     fetcher = Fetcher(bridge, options, loader, llb_caps | gateway_caps)
     knowledge = Knowledge(Daemon(origins.inputs, llb_caps, origins.context_is_archive), fetcher.fetch)
-    program = Loading(bridge, options, origins, sources).program(loader, knowledge)
+    program = loading.program(knowledge)
     compiler = Compiler(program, options, knowledge)
-    warner = Warner(bridge, is_one_file=program.is_one_file)
+    warner = Warner(bridge, is_one_file=program.is_plain)
     if options.request is not None:
         from multidf.driver.subrequests import answer
 

@@ -43,7 +43,8 @@ class Warner:
             elif isinstance(remark, Finding):
                 rule, place = remark.rule, remark.place
                 where = f"line {place.first}" if self._is_one_file else place
-                findings.append(_Warning(f"{rule.name}: {remark.message} ({where})", place, rule.description, rule.url))
+                text = f"{rule.name}: {remark.message} ({where}){place.included_from}"
+                findings.append(_Warning(text, place, rule.description, rule.url))
         if notices or findings:
             self._send([*notices, *findings])
 

@@ -1,4 +1,4 @@
-"""A program together with what it is built from: its build-args, its context, and the images that it may use."""
+"""A unit is a program together with what it is built from: its build-args, its context, and the images it may use."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -28,7 +28,16 @@ class Unit(NamedTuple):
 
     @property
     def contexts(self) -> Mapping[str, NamedContext]:
-        return self.image.contexts if self.image else {}
+        """What its image's line names, and the libraries. Unlike such a context, a library never replaces a stage."""
+        own = self.image.contexts if self.image else {}
+        if not self.program.libraries:
+            return own
+        libraries = {
+            name: NamedContext(name, name, url.value)
+            for name, url in self.program.libraries.items()
+            if name not in self.catalogue.by_name
+        }
+        return {**libraries, **own}
 
     def tagged(self, full_name: str) -> NamedContext | None:
         """The declared image with this tag. A name with a digest equals no tag, and an image never links to itself."""

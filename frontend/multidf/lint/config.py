@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Notice
+from multidf.diagnostics.places import Notice, Place
 from multidf.gocompat.text import boolean, quote
 from multidf.lint.rules import Finding
 
@@ -21,6 +21,12 @@ class CheckConfig(NamedTuple):
 DEFAULT = CheckConfig()
 # Whatever a phase has to say about its input. Phases record errors rather than raise them, so a check sees all.
 Remark = Finding | Notice | BuildError
+
+
+def places_of(remark: Remark) -> tuple[Place, ...]:
+    if isinstance(remark, BuildError):
+        return remark.places
+    return (remark.place,) if remark.place else ()
 
 
 def parse(text: str) -> CheckConfig:
@@ -50,13 +56,13 @@ def _from_comments(comments: tuple[str, ...]) -> CheckConfig:
     return DEFAULT
 
 
-def counts(finding: Finding, config: CheckConfig) -> bool:
-    """Whether the file's configuration, and any `check=` comment above the instruction, lets it through."""
-    local = _from_comments(finding.comments)
+def counts(finding: Finding, of_files: list[CheckConfig]) -> bool:
+    """Whether the files' configurations, and any `check=` comment above the instruction, let it through."""
+    configs = [*of_files, _from_comments(finding.comments)]
     names = {finding.rule.name, _EVERY_RULE}
     if finding.rule.experimental:
-        return bool(names & (config.experimental | local.experimental))
-    return not names & (config.skip | local.skip)
+        return any(names & each.experimental for each in configs)
+    return not any(names & each.skip for each in configs)
 
 
 class LintError(BuildError):

@@ -74,7 +74,8 @@ def _describe(op: Op, metadata: pb.OpMetadata, lean: bool) -> list[Place]:
         metadata.MergeFrom(op.metadata)
         name, command, places = metadata.description.get(_NAME, ""), None, op.places
     else:
-        name, command, places = label.prefix + label.name, label.command, [label.place] if label.place else []
+        name, command = label.prefix + label.name, label.command
+        places = label.place.trail() if label.place else []
     if name:
         metadata.description[_NAME] = _shown(name, lean)
     if lean:

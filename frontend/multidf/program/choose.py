@@ -47,7 +47,7 @@ def with_neighbours(source: FileSource, path: str, resolved: Mapping[str, links.
             # Behind a linked folder, a file that is simply not there is no dangling link.
             folder = resolved.get(paths.folder(each))
             if not (folder and folder.link):
-                raise _broken_link(source, each, resolved[each])
+                raise BuildError(broken_link(resolved[each]), Place(Source(shown_path(source.shown(each)), b""), 1, 1))
 
     def regular(name: str) -> Entry | None:
         entry = resolved[name].entry if name in resolved else None
@@ -118,10 +118,8 @@ def _check_all_match(selection: ByPattern, candidates: list[str], written: Seque
             raise BuildError(f"no Dockerfile matches {quote(text)}").at(place)
 
 
-def _broken_link(source: FileSource, path: str, resolved: links.Resolved) -> BuildError:
+def broken_link(resolved: links.Resolved) -> str:
     target = shown_path(resolved.link)
     if resolved.leaves_source:
-        message = f"this symbolic link points outside the folder that is sent to the build, to {target}"
-    else:
-        message = f"dangling symbolic link: its target {target} does not exist within the folder that is sent"
-    return BuildError(message, Place(Source(shown_path(source.shown(path)), b""), 1, 1))
+        return f"this symbolic link points outside the folder that is sent to the build, to {target}"
+    return f"dangling symbolic link: its target {target} does not exist within the folder that is sent"

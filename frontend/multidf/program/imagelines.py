@@ -55,7 +55,7 @@ def read_all(entry: Dockerfile) -> tuple[tuple[ImageLine, ...], tuple[Notice, ..
         first = lines.setdefault(line.name.lower(), line)
         if first is not line:
             raise BuildError(f"the image name {quote(line.name)} is already used at {first.place}", place, first.place)
-    may_be_old_comments = not lines and (entry.stages or entry.includes)
+    may_be_old_comments = not lines and (entry.stages or entry.includes or entry.pastes)
     if errors and not may_be_old_comments:
         raise errors[0]
     notices = (Notice(f"{error.summary}. The line is taken for a comment", error.places[0]) for error in errors)

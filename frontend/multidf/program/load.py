@@ -1,18 +1,22 @@
-"""Reads and parses a set of files: an entry file, its includes, and the `dockerfiles` sources."""
+"""Reads and parses a set of files: an entry file, its includes, the `dockerfiles` sources, and their fragments."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.diagnostics.places import Notice, Place, Source
 from multidf.files import links
-from multidf.files.tree import CONTEXT, DOCKERFILES, ENTRY, FileSource, Kind
+from multidf.files.tree import CONTEXT, DOCKERFILES, FileSource, Kind
 from multidf.gocompat import paths
-from multidf.program import imagelines, selection, surroundings
+from multidf.program import imagelines, libraries, selection, surroundings
 from multidf.program.choose import Chosen, choose, with_neighbours
+from multidf.program.fragments import Fragments
+from multidf.program.libraries import Libraries
 from multidf.program.model import File, Folder, Location, Program
 from multidf.program.selection import ByName, Pattern, Selection
+from multidf.program.sources import Host, Scope, Sources
 from multidf.program.surroundings import POLICY_FILE, spellings
 from multidf.request.contexts import IGNORE_FILE
 from multidf.syntax.parser import parse
@@ -37,21 +41,40 @@ class ImageFile(NamedTuple):
 class Loader:
     """`sources` are by role. It keeps count, so that the limits hold for all that one build reads."""
 
-    def __init__(self, sources: Mapping[str, FileSource]) -> None:
-        self._sources = sources
+    def __init__(self, sources: Mapping[str, FileSource], host: Host | None = None) -> None:
+        self._sources = Sources(sources, host)
+        self._fragments = Fragments(self._sources, self._spend)
+        # Those of the entry file, which the declared images see too.
+        self._libraries: Libraries = {}
         self._bytes = limits.Allowance("the total size of the Dockerfiles", limits.TOTAL_BYTES)
         self._count = limits.Allowance("the number of Dockerfiles", limits.FILE_COUNT)
+
+    def _spend(self, files: int, size: int) -> None:
+        self._count.spend(files)
+        self._bytes.spend(size)
 
     def program(self, entry: File | None, chosen: Sequence[File], notices: Sequence[Notice] = ()) -> Program:
         """The main program. `chosen` are the files of the `dockerfiles` sources."""
         images, image_notices = imagelines.read_all(entry.parsed) if entry else ((), ())
-        by_entry, policies = self._with_includes(entry, "") if entry else ([], [])
-        files = [*by_entry, *_new_among(chosen, by_entry, f"{DOCKERFILES}/")]
+        self._libraries, library_notices = libraries.read_all(entry.parsed) if entry else ({}, [])
+        scope = Scope("", tuple(self._libraries.items()))
+        by_entry, policies = self._with_includes(entry, scope) if entry else ([], [])
+        linked = [*by_entry, *_new_among(chosen, by_entry, f"{DOCKERFILES}/")]
+        (files,) = self._pasted([(linked, scope)], has_entry=entry is not None)
         kept = {file.source.path for file in files[bool(entry) :]}
         # A notice about a file that turned out to be the entry file itself does not hold.
         notices = [each for each in (*notices, *policies) if not each.place or each.place.source.path in kept]
-        all_notices = (*image_notices, *notices, *_stray_settings(files[bool(entry) :]))
-        return Program(tuple(files), entry is not None, len(chosen), images, all_notices)
+        all_notices = (*image_notices, *library_notices, *notices, *_stray_settings(files, has_entry=bool(entry)))
+        chosen_count = len(chosen) if entry else len(files)
+        return Program(tuple(files), entry is not None, chosen_count, images, all_notices, self._libraries)
+
+    def _pasted(self, programs: Sequence[tuple[list[File], Scope]], *, has_entry: bool) -> Iterator[list[File]]:
+        """The files of each program with their fragments pasted, less those that are only fragments."""
+        wanted = [(file, scope) for files, scope in programs for file in files if file.parsed.pastes]
+        pasted = iter(self._fragments.paste(wanted))
+        for files, _ in programs:
+            whole = [next(pasted) if file.parsed.pastes else file for file in files]
+            yield self._fragments.without_fragments(whole, has_entry=has_entry) if wanted else whole
 
     def choose(self, role: str, wanted: Selection, written: Sequence[Pattern] = ()) -> tuple[list[File], list[Notice]]:
         chosen = choose(self._sources[role], wanted, written)
@@ -76,14 +99,12 @@ class Loader:
         source = self._sources[role]
         ignore_files = list({entry for each in chosen for entry in (each.companion, each.folder_ignore_file) if entry})
         entries = [*ignore_files, *(each.file for each in chosen)]
-        self._count.spend(len(chosen))
-        self._bytes.spend(sum(entry.size for entry in entries))
+        self._spend(len(chosen), sum(entry.size for entry in entries))
         contents = source.read(entries)
         rules = {entry: next(contents) for entry in ignore_files}
         for each, data in zip(chosen, contents, strict=True):
-            origin = source.origin(each.file) if role == ENTRY else b""
             yield File(
-                parse(shown_path(source.shown(each.path)), data, origin),
+                parse(shown_path(source.shown(each.path)), data, self._sources.origin(role, each.file)),
                 Location(role, each.path, each.file),
                 rules[each.companion] if each.companion else None,
                 rules[each.folder_ignore_file] if each.folder_ignore_file else None,
@@ -104,15 +125,24 @@ class Loader:
                 found[each] = self._image_file(each.path, resolved)
             except BuildError as error:
                 yield each, error
+        unpasted: dict[ImageFile, tuple[list[File], Scope]] = {}
+        notices: dict[ImageFile, list[Notice]] = {}
         for each, file in zip(found, self.read(CONTEXT, list(found.values())), strict=True):
             try:
-                members, notices = self._with_includes(file, each.context)
+                own_libraries, notices[each] = libraries.read_all(file.parsed)
+                scope = Scope(each.context, tuple({**self._libraries, **own_libraries}.items()))
+                members, policies = self._with_includes(file, scope)
             except BuildError as error:
                 yield each, error
                 continue
+            unpasted[each] = members, scope
+            notices[each] += policies
             if found[each].has_policy:
-                notices.append(_unapplied_policy(file))
-            yield each, Program(tuple(members), True, notices=(*notices, *_stray_settings(members[1:])))
+                notices[each].append(_unapplied_policy(file))
+        pasted = self._pasted(list(unpasted.values()), has_entry=True)
+        for (each, (_, scope)), members in zip(unpasted.items(), pasted, strict=True):
+            all_notices = (*notices[each], *_stray_settings(members, has_entry=True))
+            yield each, Program(tuple(members), True, notices=all_notices, libraries=dict(scope.libraries))
 
     def _image_file(self, path: str, resolved: Mapping[str, links.Resolved]) -> Chosen:
         source = self._sources[CONTEXT]
@@ -138,26 +168,36 @@ class Loader:
             else:
                 yield folder, BuildError(f"the build context has no folder {shown_path(folder)}")
 
-    def _with_includes(self, entry: File, context: str) -> tuple[list[File], list[Notice]]:
-        """`context` is the folder from which `context:` patterns start."""
-        beside, in_context = [], []
+    def _with_includes(self, entry: File, scope: Scope) -> tuple[list[File], list[Notice]]:
+        declared = dict(scope.libraries)
+        # The patterns by the prefix that says where they start. Those without one start beside the entry file.
+        by_prefix: dict[str, list[Pattern]] = {"": [], CONTEXT: []}
         for text, place in entry.parsed.includes:
             mark = "!" if text.startswith("!") else ""
-            body = text.removeprefix(mark).strip()
-            if body.startswith(_FROM_CONTEXT):
-                in_context.append(Pattern(mark + body.removeprefix(_FROM_CONTEXT), place))
+            prefix, colon, rest = text.removeprefix(mark).strip().partition(":")
+            if colon and (prefix == CONTEXT or prefix in declared):
+                by_prefix.setdefault(prefix, []).append(Pattern(mark + rest, place))
             else:
-                beside.append(Pattern(text, place))
+                by_prefix[""].append(Pattern(text, place))
         files, notices = [entry], []
-        own_folder = entry.location.path.rpartition("/")[0]
-        for role, folder, written in ((entry.location.role, own_folder, beside), (CONTEXT, context, in_context)):
-            if not all(each.text.startswith("!") for each in written):
-                included, more = self.choose(role, selection.by_patterns(written, folder), written)
-                if written is beside:
-                    files += (file for file in included if file.location.path != entry.location.path)
-                else:
-                    files += list(_new_among(included, files, _FROM_CONTEXT))
-                notices += more
+        for prefix, written in by_prefix.items():
+            if all(each.text.startswith("!") for each in written):
+                continue
+            if not prefix:
+                own_folder = entry.location.path.rpartition("/")[0]
+                included, more = self.choose(entry.location.role, selection.by_patterns(written, own_folder), written)
+                files += (file for file in included if file.location.path != entry.location.path)
+            elif prefix == CONTEXT:
+                included, more = self.choose(CONTEXT, selection.by_patterns(written, scope.context), written)
+                files += list(_new_among(included, files, _FROM_CONTEXT))
+            else:
+                try:
+                    role = self._sources.library(prefix, declared[prefix])
+                    included, more = self.choose(role, selection.by_patterns(written), written)
+                except BuildError as error:
+                    raise error.at(written[0].place) from None
+                files += included
+            notices += more
         return files, notices
 
 
@@ -192,14 +232,18 @@ def _unapplied_policy(file: File) -> Notice:
     return Notice(message, Place(Source(file.source.path, file.source.data), 1, 1))
 
 
-def _stray_settings(files: Sequence[File]) -> Iterator[Notice]:
-    for file in files:
+def _stray_settings(files: Sequence[File], *, has_entry: bool) -> Iterator[Notice]:
+    """For the lines that count only in an entry file, wherever else they stand."""
+    fragments = {each.source: each for file in files if file.fragments for each in file.all_fragments()}
+    for file in (*files[has_entry:], *fragments.values()):
         for _, place in file.parsed.includes:
             yield Notice("`# include=` has no effect here: only the entry file can include others", place)
+        for text, place in file.parsed.library_lines:
+            with suppress(BuildError):
+                libraries.read(text)
+                yield Notice("`# library=` has no effect here: only the entry file can declare libraries", place)
         for text, place in file.parsed.image_lines:
-            try:
+            with suppress(BuildError):
                 imagelines.read(text, place)
-            except BuildError:
-                continue
-            yield Notice("`# image=` has no effect here: only the entry file can declare images", place)
-            break
+                yield Notice("`# image=` has no effect here: only the entry file can declare images", place)
+                break

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice, Source
 from multidf.files.tree import Entry
 from multidf.program.imagelines import ImageLine
@@ -26,10 +27,22 @@ class File(NamedTuple):
     # The content of <file>.dockerignore, and of the .dockerignore in its folder, where they exist.
     ignore_file: bytes | None = None
     folder_ignore_file: bytes | None = None
+    # What each of its `INCLUDE` lines names. They are already pasted into `parsed`, unless this is a fragment itself.
+    fragments: "tuple[File | BuildError, ...]" = ()
 
     @property
     def source(self) -> Source:
         return self.parsed.source
+
+    def all_fragments(self) -> "list[File]":
+        """Each file that is pasted into this one, however deeply, once."""
+        files, seen = [self], {self.source}
+        for file in files:
+            for fragment in file.fragments:
+                if isinstance(fragment, File) and fragment.source not in seen:
+                    seen.add(fragment.source)
+                    files.append(fragment)
+        return files[1:]
 
 
 class Program(NamedTuple):
@@ -44,6 +57,8 @@ class Program(NamedTuple):
     notices: tuple[Notice, ...] = ()
     # The source of each `# library=` line that its files can use, by the library's name.
     libraries: Mapping[str, Setting] = {}
+    # It stands for a bake or compose file, and may be empty.
+    is_made_up: bool = False
 
     @property
     def entry(self) -> File | None:
@@ -51,8 +66,13 @@ class Program(NamedTuple):
 
     @property
     def is_one_file(self) -> bool:
+        """Then it means what stock would make of it, with any fragments pasted."""
+        return len(self.files) == 1 and not self.images and not self.is_made_up
+
+    @property
+    def is_plain(self) -> bool:
         """Then every reply is stock's to the letter."""
-        return len(self.files) == 1 and not self.images
+        return self.is_one_file and not self.files[0].fragments
 
 
 class Folder(NamedTuple):

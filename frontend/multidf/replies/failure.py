@@ -5,6 +5,7 @@ import traceback
 from multidf import __version__
 from multidf.diagnostics import excerpts
 from multidf.diagnostics.errors import UNKNOWN, BuildError, printable, shorten
+from multidf.diagnostics.places import with_trails
 from multidf.diagnostics.redact import redact
 from multidf.pb import gateway_pb2 as wire
 from multidf.replies import locations
@@ -31,7 +32,7 @@ def status_of(error: Exception) -> wire.Status:
         traceback.print_exception(error)  # To the daemon's log, for the report.
         return wire.Status(code=UNKNOWN, message=describe(error))
     details = list(error.details)
-    for place in error.places:
+    for place in with_trails(error.places):
         info = locations.source_info(place.source, excerpts.around(place.source, [place], _WHOLE_FILE))
         details.append(typed_detail("Source", {"info": info, "ranges": locations.ranges(excerpts.shown(place))}))
     status, room = wire.Status(code=error.code, message=describe(error)), _MOST_DETAIL_BYTES

@@ -8,7 +8,7 @@ from multidf.diagnostics.suggest import hint
 from multidf.gocompat.text import SPACE, integer, quote
 from multidf.gocompat.units import parse_duration
 from multidf.oci.image import Healthcheck
-from multidf.syntax import heredocs
+from multidf.syntax import heredocs, includes
 from multidf.syntax import instructions as ast
 from multidf.syntax.flags import Flags, Kind
 from multidf.syntax.mounts import read_device, read_mount
@@ -177,7 +177,7 @@ def _onbuild(kind: str, statement: Statement, escape: str) -> ast.Value:
     _no_flags(statement)
     if trigger == "ONBUILD":
         raise BuildError("Chaining ONBUILD via `ONBUILD ONBUILD` isn't allowed")
-    if trigger in ("FROM", "MAINTAINER"):
+    if trigger in ("FROM", "MAINTAINER", *includes.KEYWORDS):
         raise BuildError(f"{trigger} isn't allowed as an ONBUILD trigger")
     return ast.Onbuild(
         heredocs.rejoin(re.sub(r"(?i)^[\t\f\r ]*ONBUILD[\t\f\r ]*", "", statement.text), statement.heredocs)
@@ -216,6 +216,7 @@ _READERS: dict[str, Callable[[str, Statement, str], ast.Command]] = {
     "EXPOSE": _expose,
     "FROM": _from,
     "HEALTHCHECK": _healthcheck,
+    **dict.fromkeys(includes.KEYWORDS, includes.read),
     "LABEL": _assign,
     "MAINTAINER": _value,
     "ONBUILD": _onbuild,

@@ -151,7 +151,15 @@ class Onbuild(Value):
     __slots__ = ()
 
 
-Command: TypeAlias = From | Run | Transfer | Assignments | Arg | Launch | Words | Value | Healthcheck
+class Include(NamedTuple):
+    """No stage holds one: the loader puts the instructions of a fragment in its place."""
+
+    path: str
+    # New defaults for the fragment's ARGs, as written.
+    values: tuple[tuple[str, str], ...]
+
+
+Command: TypeAlias = From | Run | Transfer | Assignments | Arg | Launch | Words | Value | Healthcheck | Include
 
 
 class Instruction(NamedTuple):

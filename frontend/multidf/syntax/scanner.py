@@ -12,7 +12,7 @@ from multidf.lint import rules
 from multidf.syntax import heredocs, words
 from multidf.syntax.instructions import Heredoc
 
-_SETTING = re.compile(r"(?ai)#\s*(syntax|escape|check|include|image)\s*=\s*(.+)")
+_SETTING = re.compile(r"(?ai)#\s*(syntax|escape|check|include|image|library)\s*=\s*(.+)")
 
 
 class Setting(NamedTuple):
@@ -53,6 +53,7 @@ class Scanner:
         self.syntax: Setting | None = None
         self.includes: list[Setting] = []
         self.image_lines: list[Setting] = []
+        self.library_lines: list[Setting] = []
         self.findings: list[rules.Finding] = []
         self.notices: list[Notice] = []
 
@@ -91,7 +92,7 @@ class Scanner:
         seen = set()
         for line in self._lines:
             name, value = setting(line.lstrip(SPACE))
-            if name in ("", "include", "image"):
+            if name in ("", "include", "image", "library"):
                 return
             self._number += 1
             if name in seen:
@@ -119,10 +120,18 @@ class Scanner:
         elif name == "image":
             if re.search(r"\s(-t|-f|--tag|--file)\b", value):
                 self.notices.append(Notice("`# image=` has no effect below the first instruction", place))
-        elif name and in_header and (self.includes or self.image_lines):
-            above = "include" if self.includes else "image"
+        elif name == "library" and in_header:
+            self.library_lines.append(Setting(value.strip(), place))
+        elif name == "library":
+            if re.search("://|git@", value):
+                self.notices.append(Notice("`# library=` has no effect below the first instruction", place))
+        elif name and in_header and (above := self._first_kind_of_setting()):
             self.notices.append(Notice(f"`# {name}=` is not a directive here: move it above `# {above}=`", place))
         return False
+
+    def _first_kind_of_setting(self) -> str:
+        kinds = {"include": self.includes, "image": self.image_lines, "library": self.library_lines}
+        return next((name for name, lines in kinds.items() if lines), "")
 
     def _continued(self, value: str) -> Setting:
         """A value that ends in a backslash goes on in the next comment. A line break then stands for the backslash."""

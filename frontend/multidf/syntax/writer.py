@@ -83,6 +83,9 @@ class Rewriter:
         self._old, self._new = old, new
         place = instruction.place
         self._written = _lines(place.source)[place.first - 1 : place.last]
+        if place.pasted_at and instruction.kind == "ARG":
+            # The `INCLUDE` line may have given it other defaults than its file has.
+            self._written = [instruction.text]
         scanner = Scanner(place.source, "\n".join(self._written))
         scanner.escape = old
         self._statement: Statement = next(scanner.statements())

@@ -1,7 +1,6 @@
 """Runs git. No other module starts it."""
 
 import os
-import re
 import subprocess
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -9,6 +8,23 @@ from functools import cache
 from multidf.diagnostics.errors import BuildError, printable
 from multidf.diagnostics.redact import redact
 from multidf.llb.giturl import GitUrl
+from multidf.program.libraries import is_commit
+
+_NEVER_ASK = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS": "false",
+    "SSH_ASKPASS_REQUIRE": "force",
+}
+# Within a git hook these point to the user's repository, which a fetch must not touch.
+_OWN_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+# The user's own settings must not change the bytes that are checked out, or run anything.
+_AS_THE_DAEMON = (
+    "core.autocrlf=false",
+    "core.eol=lf",
+    f"core.attributesFile={os.devnull}",
+    f"core.hooksPath={os.devnull}",
+)
 
 
 def run(folder: str, *words: str, stdin: bytes = b"") -> bytes:
@@ -27,13 +43,8 @@ def _run(words: list[str], stdin: bytes, environment: Mapping[str, str]) -> byte
 
 def _run_unattended(*words: str) -> bytes:
     """For a call to a server. The user's stored credentials apply, but neither git nor ssh can ask for any."""
-    never_ask = {
-        "GIT_TERMINAL_PROMPT": "0",
-        "GCM_INTERACTIVE": "never",
-        "SSH_ASKPASS": "false",
-        "SSH_ASKPASS_REQUIRE": "force",
-    }
-    return _run(list(words), b"", {**os.environ, **never_ask})
+    environment = {name: value for name, value in os.environ.items() if name not in _OWN_REPOSITORY}
+    return _run(list(words), b"", environment | _NEVER_ASK)
 
 
 def top_of(folders: Iterable[str]) -> str:
@@ -47,11 +58,6 @@ def top_of(folders: Iterable[str]) -> str:
     raise failures[0]
 
 
-def is_commit(text: str) -> bool:
-    """Whether it is a commit's name in full."""
-    return bool(re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text))
-
-
 def commit_named(url: GitUrl) -> str:
     """The commit that the URL's ref names now, as the daemon would choose it."""
     if is_commit(url.ref):
@@ -63,6 +69,26 @@ def commit_named(url: GitUrl) -> str:
     if not any(name.startswith(url.checksum) for name in names):
         raise BuildError(f"{redact(url.remote)}: expected checksum to match {url.checksum}, got {names[-1]}")
     return names[-1]
+
+
+def check_out(url: GitUrl, commit: str, folder: str, git_folder: str) -> None:
+    """Writes the commit's files to a new folder, with its submodules unless the URL turns them off."""
+    settings = [word for setting in _AS_THE_DAEMON for word in ("-c", setting)]
+
+    def run_inside(*words: str) -> None:
+        _run_unattended("-C", folder, *settings, *words)
+
+    hashing = "sha1" if len(commit) == 40 else "sha256"
+    _run_unattended("init", "-q", "--template=", f"--object-format={hashing}", "--separate-git-dir", git_folder, folder)
+    run_inside("remote", "add", "--", "origin", url.remote)
+    try:
+        run_inside("fetch", "-q", "--depth=1", "origin", commit)
+    except BuildError:
+        # A server of plain files has no shallow fetch, and an old one gives a commit only by a ref.
+        run_inside("fetch", "-q", "--tags", "origin")
+    run_inside("checkout", "-q", "--detach", commit)
+    if url.submodules is not False and os.path.exists(os.path.join(folder, ".gitmodules")):
+        run_inside("submodule", "-q", "update", "--init", "--recursive")
 
 
 @cache

@@ -14,29 +14,49 @@ from multidf.facts.needs import Daemon, IgnoreNeed, ListingNeed, Need, TransferN
 from multidf.files import ignore
 from multidf.files.disk import DiskSource
 from multidf.files.tree import Entry, FileSource, Kind
+from multidf.llb import giturl
 from multidf.program import selection
 from multidf.program.load import NO_FILES, Loader
 from multidf.program.model import File, Location, Program
+from multidf.request import contexts
 from multidf.request.contexts import IGNORE_FILE
 from multidf.request.options import Options
 from multidf.syntax.parser import parse
+from multidf.tools import checkouts
 
 _UNKNOWN: dict[type, object] = {ListingNeed: {}, TransferNeed: True}
 # Opens the folder of that path, as typed.
 Opener = Callable[[str], FileSource]
 
 
-class LocalFiles:
-    """`folders` has the folder for each local that a client would send. Each typed path is a further source."""
+class _Checkout(DiskSource):
+    """A library in the cache. It goes by the library's name, as it does in a build."""
 
-    def __init__(self, folders: Mapping[str, str], opener: Opener = DiskSource) -> None:
+    def __init__(self, folder: str, name: str) -> None:
+        super().__init__(folder)
+        self._library = name
+
+    def shown(self, path: str) -> str:
+        return f"{self._library}:{path}"
+
+
+class LocalFiles:
+    """`folders` has the folder for each local that a client would send. Each typed path is a further source.
+
+    With `offline`, a git library must be in the cache already.
+    """
+
+    def __init__(self, folders: Mapping[str, str], opener: Opener = DiskSource, *, offline: bool = False) -> None:
         self._opener = opener
+        self._offline = offline
+        self._options = Options({})
         self.sources: dict[str, FileSource] = {local: opener(folder) for local, folder in folders.items()}
         self.folders = dict(folders)
-        self._loader = Loader(self.sources)
+        self._loader = Loader(self.sources, self)
 
     def compiler(self, typed: Sequence[str], options: Options) -> Compiler:
         """One file alone is an entry file, with its includes and images. Anything else is a `dockerfiles` source."""
+        self._options = options
         try:
             if len(typed) == 1 and not os.path.isdir(typed[0]):
                 program = self._loader.program(self._file(typed[0]), [])
@@ -48,7 +68,25 @@ class LocalFiles:
         return self.compiler_for(program, options)
 
     def compiler_for(self, program: Program, options: Options) -> Compiler:
+        self._options = options
         return Compiler(program, options, Knowledge(Daemon(), self._supply))
+
+    def library(self, name: str, url: str) -> str:
+        context = contexts.named(self._options, name, next(iter(self._options.platforms), None))
+        value = context.value if context else url
+        if value.startswith("local:"):
+            return value.removeprefix("local:")
+        repository = giturl.parse(value)
+        if not repository:
+            advice = f"Give a folder with its files: --build-context {name}=DIR"
+            raise BuildError(f"the command reads only a folder that exists or a git repository. {advice}")
+        role = f"library:{name}:{len(self.sources)}"
+        self.folders[role] = checkouts.folder_of(repository, offline=self._offline)
+        self.sources[role] = _Checkout(self.folders[role], name)
+        return role
+
+    def original(self, location: Location) -> Location:
+        return location
 
     def chosen(self, typed: Sequence[str], patterns: Sequence[str]) -> tuple[list[File], list[Notice]]:
         """A file that is named twice, or both by itself and through its folder, counts once."""

@@ -157,7 +157,7 @@ class _Assembler:
                     self._check_trigger(planned, step)
                     continue
                 comments = (f"# {line}" for line in step.instruction.comments if not line.startswith("#"))
-                yield from (comment for comment in comments if setting(comment)[0] != "image")
+                yield from (comment for comment in comments if setting(comment)[0] not in ("image", "library"))
                 rewriter = Rewriter(step.instruction, step.instruction.escape, self._escape)
                 if step.instruction is written.syntax.opening:
                     self._rewrite_from(planned, rewriter, declared)
@@ -173,14 +173,15 @@ class _Assembler:
     def _rewrite_from(self, planned: Planned, rewriter: Rewriter, declared: set[str]) -> None:
         written, base_name = planned.stage.written, planned.stage.head.base_name
         head, parent = written.syntax.head, planned.parent()
+        escape = written.syntax.opening.escape
         if parent and self._name_of(parent) != base_name:
             base = self._name_of(parent)
         elif not parent and base_name in declared and planned.stage.is_built:
             base = str(reference.parse(base_name))
         else:
-            base = self._arguments.word(head.base, planned.unit, written.file)
+            base = self._arguments.word(head.base, escape, planned.unit, written.file)
         if head.platform:
-            platform = f"--platform={self._arguments.word(head.platform, planned.unit, written.file)}"
+            platform = f"--platform={self._arguments.word(head.platform, escape, planned.unit, written.file)}"
             rewriter.flags = [platform if flag.startswith("--platform=") else flag for flag in rewriter.flags]
         name = self._names.get(planned.node, "")
         if (base, name) != (head.base, head.name):
@@ -201,7 +202,7 @@ class _Assembler:
     def _rewrite(self, planned: Planned, step: Step, rewriter: Rewriter) -> None:
         command = step.instruction.command
         if isinstance(command, Arg):
-            pairs = self._redeclared(planned, command)
+            pairs = self._redeclared(planned, command, step.instruction.escape)
             if pairs != command.pairs:
                 rewriter.rest = " ".join(name if value is None else f"{name}={value}" for name, value in pairs)
         elif isinstance(command, Transfer) and command.source:
@@ -214,10 +215,10 @@ class _Assembler:
                 if source != mount.source:
                     rewriter.flags[position] = _with_source(rewriter.flags[position], source)
 
-    def _redeclared(self, planned: Planned, command: Arg) -> tuple[tuple[str, str | None], ...]:
+    def _redeclared(self, planned: Planned, command: Arg, escape: str) -> tuple[tuple[str, str | None], ...]:
         unit, file = planned.unit, planned.stage.written.file
         return tuple(
-            (name, self._arguments.redeclaration(name, default, unit, file)) for name, default in command.pairs
+            (name, self._arguments.redeclaration(name, default, escape, unit, file)) for name, default in command.pairs
         )
 
     def _check_trigger(self, planned: Planned, step: Step) -> None:
@@ -228,7 +229,8 @@ class _Assembler:
         if step.instruction.escape != self._escape and uses_escape(command):
             raise inexpressible("an ONBUILD trigger would be expanded under another escape character")
         if isinstance(command, Arg):
-            for (name, default), (_, needed) in zip(command.pairs, self._redeclared(planned, command), strict=True):
+            redeclared = self._redeclared(planned, command, step.instruction.escape)
+            for (name, default), (_, needed) in zip(command.pairs, redeclared, strict=True):
                 if needed != default and name not in self._home.unit.options.build_args:
                     raise inexpressible(f"an ONBUILD trigger declares {name}, which would have another value there")
         names = [each.source for each in command.mounts] if isinstance(command, Run) else []

@@ -65,20 +65,20 @@ class AssembledArgs:
             yield f"{keyword} {name}"
             return
         try:
-            yield f"{keyword} {name}={self._spelling(declaration.default, declaration.file, values)}"
+            yield f"{keyword} {name}={self._spelling(declaration.default, declaration.instruction.escape, values)}"
         except BuildError as error:
             raise error.at(declaration.instruction.place) from None
         for declared, value in zip(self._declared, values, strict=True):
             declared[name] = value or ""
 
-    def word(self, word: str, unit: Unit, file: File) -> str:
+    def word(self, word: str, escape: str, unit: Unit, file: File) -> str:
         """A word of FROM."""
-        values = [self._attempt(word, file.parsed.escape, each.lookup(file.source)) for each in self._arguments(unit)]
-        return self._spelling(word, file, values)
+        values = [self._attempt(word, escape, each.lookup(file.source)) for each in self._arguments(unit)]
+        return self._spelling(word, escape, values)
 
-    def _spelling(self, word: str | None, file: File, values: list[str | None]) -> str:
+    def _spelling(self, word: str | None, escape: str, values: list[str | None]) -> str:
         if word is not None:
-            word = translate(word, file.parsed.escape, self._escape)
+            word = translate(word, escape, self._escape)
             if [self._attempt(word, self._escape, declared.get) for declared in self._declared] == values:
                 return word
         return self._written_out(values)
@@ -90,12 +90,12 @@ class AssembledArgs:
             )
         return literal(values[0] or "", self._escape)
 
-    def redeclaration(self, name: str, default: str | None, unit: Unit, file: File) -> str | None:
+    def redeclaration(self, name: str, default: str | None, escape: str, unit: Unit, file: File) -> str | None:
         """The default that a stage's ARG must have. Build-args are written in, so the file stands alone."""
         if name in unit.options.build_args and name != EPOCH:
             values: list[str | None] = [unit.options.build_args[name]] * len(self._pairs)
         elif default is not None:
-            return translate(default, file.parsed.escape, self._escape)
+            return translate(default, escape, self._escape)
         else:
             values = [each.get(file.source, name) for each in self._arguments(unit)]
         if default is None and values == [declared.get(name) for declared in self._declared]:

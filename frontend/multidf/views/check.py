@@ -32,7 +32,7 @@ _CLASH_ADVICE = (
 def report(inquiry: Inquiry) -> Report:
     outcome = inquiry.compiler.compile(inquiry.goals(inquiry.stock_platform), Purpose.CHECK)
     remarks = outcome.remarks
-    if inquiry.audience is not Audience.COMMAND and inquiry.compiler.program.is_one_file:
+    if inquiry.audience is not Audience.COMMAND and inquiry.compiler.program.is_plain:
         remarks = remarks.up_to_first_error()
     findings, errors = remarks.findings(), remarks.errors()
     doubts = (doubt for each in outcome.goals.values() if each.lowered for doubt in each.lowered.doubts)
@@ -116,7 +116,7 @@ def _document(inquiry: Inquiry, findings: list[Finding], errors: list[BuildError
         rest = f"only the first {len(kept)} of {len(findings)} findings fit the reply; `multi-df check` lists them all"
         error = error.within("", f" ({rest})") if error else BuildError(rest)
     # For one file this is stock's reply to the letter, and that does not locate a lint violation.
-    is_stocks = program.is_one_file and (program.has_entry or not is_for_buildx)
+    is_stocks = program.is_plain and (program.has_entry or not is_for_buildx)
     place = None
     if error and error.places and not (is_stocks and isinstance(error, LintError)):
         place = excerpts.shown(error.places[0])
@@ -151,6 +151,6 @@ def _text(inquiry: Inquiry, findings: list[Finding], errors: list[BuildError]) -
             break
     if is_command:
         return shown_text("".join(blocks)) if findings or errors else "Check complete, no warnings found.\n"
-    if errors and not inquiry.compiler.program.is_one_file:
+    if errors and not inquiry.compiler.program.is_plain:
         blocks.append(f"\nERROR: {_as_one(errors)}\n")
     return "".join(blocks)

@@ -60,9 +60,9 @@ class _Outline:
         ]
         rank = {file.source: number for number, file in reversed(list(enumerate(f for p in programs for f in p.files)))}
 
-        def position(item: tuple[str, Parameter]) -> tuple[int, int]:
-            place = item[1].instruction.place
-            return rank[place.source], place.first
+        def position(item: tuple[str, Parameter]) -> list[int]:
+            trail = item[1].instruction.place.trail()[::-1]
+            return [rank[trail[0].source], *(place.first for place in trail)]
 
         return {kind: sorted(parameters.items(), key=position) for kind, parameters in found.items()}
 

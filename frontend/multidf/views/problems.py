@@ -9,9 +9,10 @@ from urllib.parse import quote
 
 from multidf import __version__
 from multidf.diagnostics.errors import BuildError, printable, shorten, shown_text
-from multidf.diagnostics.places import Notice, Place
+from multidf.diagnostics.places import Notice, Place, with_trails
 from multidf.diagnostics.redact import redact
 from multidf.gocompat import jsonfmt
+from multidf.lint import config
 from multidf.lint.config import Remark
 from multidf.lint.rules import Finding, Rule
 from multidf.replies.locations import Json
@@ -41,7 +42,7 @@ class Problem(NamedTuple):
 
 
 def message_of(finding: Finding) -> str:
-    return printable(shorten(redact(finding.message), 500))
+    return printable(shorten(redact(finding.message), 500)) + finding.place.included_from
 
 
 def listed(remarks: Iterable[Remark]) -> list[Problem]:
@@ -50,18 +51,18 @@ def listed(remarks: Iterable[Remark]) -> list[Problem]:
 
 
 def _problem(remark: Remark) -> Problem:
+    places = config.places_of(remark)
+    spans = tuple(dict.fromkeys(map(_span, with_trails(places))))
+    ending = places[0].included_from if places else ""
     if isinstance(remark, BuildError):
-        return Problem("error", _ERROR, printable(remark.summary), _spans(remark.places))
+        return Problem("error", _ERROR, printable(remark.summary) + ending, spans)
     if isinstance(remark, Notice):
-        return Problem("note", _NOTICE, printable(redact(remark.message)), _spans([remark.place]))
-    return Problem("warning", remark.rule, message_of(remark), _spans([remark.place]))
+        return Problem("note", _NOTICE, printable(redact(remark.message)) + ending, spans)
+    return Problem("warning", remark.rule, message_of(remark), spans)
 
 
-def _spans(places: Iterable[Place | None]) -> tuple[Span, ...]:
-    spans = (
-        Span(_path(each.source.path), max(each.first, 1), max(each.last, each.first, 1)) for each in places if each
-    )
-    return tuple(dict.fromkeys(spans))
+def _span(place: Place) -> Span:
+    return Span(_path(place.source.path), max(place.first, 1), max(place.last, place.first, 1))
 
 
 def _path(typed: str) -> str:

@@ -1,0 +1,55 @@
+"""Keeps the files of git libraries in the user's cache, a folder for each commit."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from multidf.diagnostics.errors import BuildError, shown_path
+from multidf.llb.giturl import GitUrl
+from multidf.program.libraries import is_commit
+from multidf.tools import git
+from multidf.tools.cache import cache_folder
+
+
+def folder_of(url: GitUrl, *, offline: bool) -> str:
+    """The folder with the URL's files. A pinned URL is looked up only once, and `offline` takes the last answer."""
+    repository = cache_folder() / "libraries" / _digest(url.repository, str(url.submodules))
+    last_answer = repository / f"ref-{_digest(url.ref, url.checksum)}"
+    commit = url.ref if is_commit(url.ref) and url.ref.startswith(url.checksum) else ""
+    if not commit and (offline or url.checksum) and last_answer.is_file():
+        commit = last_answer.read_text()
+    if not (commit and (repository / commit).is_dir()):
+        if offline:
+            raise BuildError(
+                "it is not in the cache. Run once without --offline, or give a folder with --build-context"
+            )
+        commit = git.commit_named(url)
+        _store(url, commit, repository / commit, last_answer)
+    checkout = (repository / commit).resolve()
+    folder = (checkout / url.subdir.lstrip("/")).resolve()
+    if not folder.is_dir() or not folder.is_relative_to(checkout):
+        raise BuildError(f"the repository has no folder {shown_path(url.subdir)}")
+    return str(folder)
+
+
+def _store(url: GitUrl, commit: str, checkout: Path, answer: Path) -> None:
+    """Both appear by a rename, so a command that runs at the same time never sees half of either."""
+    checkout.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=checkout.parent) as scratch:
+        if not checkout.is_dir():
+            files = Path(scratch, "files")
+            git.check_out(url, commit, str(files), os.path.join(scratch, "git"))
+            # The file that points to the repository, which goes away with any password in its settings.
+            (files / ".git").unlink()
+            try:
+                files.rename(checkout)
+            except OSError:
+                if not checkout.is_dir():
+                    raise
+        Path(scratch, "answer").write_text(commit)
+        os.replace(Path(scratch, "answer"), answer)
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
