@@ -79,6 +79,11 @@ class Rig:
             "BUILDX_BUILDER": _BUILDER,
         }
 
+    def exports_for_compose_5(self) -> dict[str, str]:
+        """The same builder, with compose 5 as the plugin."""
+        folders = {"DOCKER_CONFIG": self.folder / "docker-5", "BUILDX_CONFIG": self.folder / "docker/buildx"}
+        return self.exports() | {name: str(folder) for name, folder in folders.items()}
+
     def up(self) -> None:
         if os.geteuid() != 0:
             raise RigError("buildkitd's OCI worker needs root: run this with sudo")
@@ -120,6 +125,8 @@ class Rig:
             "bin/docker-registry": tools.registry,
             "docker/cli-plugins/docker-buildx": tools.buildx,
             "docker/cli-plugins/docker-compose": tools.compose,
+            "docker-5/cli-plugins/docker-buildx": tools.buildx_with_version,
+            "docker-5/cli-plugins/docker-compose": tools.compose_5,
         }
         for name, find in programs.items():
             link = self.folder / name

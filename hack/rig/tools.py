@@ -1,7 +1,9 @@
 """Finds the programs that the rig needs, and installs the missing ones from package registries."""
 
+import json
 import os
 import re
+import shlex
 import shutil
 from functools import cache
 from pathlib import Path
@@ -89,9 +91,30 @@ def buildx() -> Path:
     return _on_path("docker-buildx", (0, 30), "version") or _conda("buildx", "docker-buildx") / "bin/docker-buildx"
 
 
+def buildx_with_version() -> Path:
+    """Compose 5 refuses a buildx that does not know its version, as conda-forge's does not. This script tells it."""
+    program = buildx()
+    records = list(program.parents[1].glob("conda-meta/docker-buildx-*.json"))
+    if not records:
+        return program
+    version = json.loads(records[0].read_text())["version"]
+    metadata = json.loads(run(program, "docker-cli-plugin-metadata")) | {"Version": f"v{version}"}
+    script = TOOLS / "docker-buildx-with-version"
+    script.write_text(
+        "#!/bin/sh\n"
+        f'[ "$1" = docker-cli-plugin-metadata ] && exec echo {shlex.quote(json.dumps(metadata))}\n'
+        f'exec {shlex.quote(str(program))} "$@"\n'
+    )
+    script.chmod(0o755)
+    return script
+
+
 def compose() -> Path:
-    # Later releases ask buildx for its version, which conda-forge's build does not know.
     return _conda("compose-2.38", "docker-compose=2.38.2") / "bin/docker-compose"
+
+
+def compose_5() -> Path:
+    return _conda("compose-5.5", "docker-compose=5.5.1") / "bin/docker-compose"
 
 
 def registry() -> Path:
