@@ -8,6 +8,7 @@ import pytest
 from multidf.cli.main import main
 from multidf.request.options import Options
 from multidf.tools.local import LocalFiles
+from multidf.tools.project import Request, open_project
 
 
 @pytest.fixture
@@ -73,6 +74,82 @@ def test_what_gives_no_tag(init, own, other):
     assert init({"db/Dockerfile": own, "web/Dockerfile": other})[0]["db"].tags == ()
 
 
+@pytest.mark.parametrize("name", ["python:3.14", "python:slim", "docker.io/library/python:3"])
+def test_a_folder_does_not_capture_an_official_image(init, name):
+    images, err = init({"python/Dockerfile": "FROM alpine", "docs/Dockerfile": f"FROM {name}"})
+    assert images["python"].tags == ()
+    assert f"{name}, at docs/Dockerfile:1, is not taken: it is an official image" in err
+
+
+@pytest.mark.parametrize(("folder", "name"), [("python", "acme/python:3.14"), ("base", "base:1.0"), ("node", "node")])
+def test_other_names_are_taken(init, folder, name):
+    assert init({f"{folder}/Dockerfile": "FROM alpine", "docs/Dockerfile": f"FROM {name}"})[0][folder].tags == (name,)
+
+
+def test_a_tag_may_spell_the_folders(init):
+    images, err = init(
+        {
+            "bookworm/curl/Dockerfile": "FROM debian:bookworm",
+            "bookworm/scm/Dockerfile": "FROM acme/deps:bookworm-curl",
+            "bookworm/Dockerfile": "FROM acme/deps:bookworm-scm",
+            "trixie/curl/Dockerfile": "FROM debian:trixie",
+            "jdk/21/Dockerfile": "FROM acme/deps:bookworm",
+            "app/Dockerfile": "FROM acme/jdk:21 ; COPY --from=other/tool:bookworm / /",
+        }
+    )
+    assert {each.context: each.tags for each in images.values() if each.tags} == {
+        "bookworm/curl": ("acme/deps:bookworm-curl",),
+        "bookworm/scm": ("acme/deps:bookworm-scm",),
+        "bookworm": ("acme/deps:bookworm",),
+        "jdk/21": ("acme/jdk:21",),
+    }
+    assert "guess: bookworm-curl: the tag is acme/deps:bookworm-curl" in err
+
+
+def test_dockerfiles_in_hidden_folders_are_listed(init):
+    hidden = [".devcontainer/Dockerfile", "web/.ci/x/lint.Dockerfile"]
+    images, err = init(dict.fromkeys(["web/Dockerfile", ".git/Dockerfile", *hidden], "FROM alpine"))
+    assert list(images) == ["web"]
+    assert f"are skipped: {', '.join(hidden)}." in err
+
+
+def test_a_template_tags_every_image(init, tmp_path):
+    web = "ARG REGISTRY=ghcr.io ; ARG TAG=1.4 ; FROM $REGISTRY/acme/base:$TAG"
+    files = {"base/Dockerfile": "ARG TAG=3 ; FROM alpine:$TAG", "web/Dockerfile": web, "job/Dockerfile": "FROM old/web"}
+    images, err = init(files, "--tag", "${REGISTRY}/acme/{name}:${TAG}")
+    assert {name: each.tags for name, each in images.items()} == {
+        "base": ("ghcr.io/acme/base:1.4",),
+        "job": ("ghcr.io/acme/job:1.4",),
+        "web": ("ghcr.io/acme/web:1.4", "old/web"),
+    }
+    assert "warning" not in err
+    compiler = open_project(Request([str(tmp_path / "entry")], build_args={"TAG": "2"})).compiler
+    inputs = compiler.inputs([compiler.goal("job", None)])
+    assert [each.image.tags[0] for each in inputs.values()] == [
+        f"ghcr.io/acme/{name}:2" for name in ("base", "web", "job")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("template", "tag"),
+    [
+        ("${REGISTRY}/acme/{name}:${TAG}", "docker.io/acme/web:latest"),
+        ("$OWNER/all:{name}-${V:-1}", "local/all:web-1"),
+        ("acme/{name}:${name}", "acme/web:latest"),
+    ],
+)
+def test_the_variables_of_a_template_get_defaults_that_make_it_valid(init, template, tag):
+    assert init({"web/Dockerfile": "FROM alpine"}, "--tag", template)[0]["web"].tags == (tag,)
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [("acme/app", "put {name} in it"), ("a b/{name}", "no tag can have"), ("acme/{image}/{name}", "invalid tag")],
+)
+def test_a_template_that_gives_no_tags(init, template, message):
+    assert message in init({"a/Dockerfile": "FROM alpine", "b/Dockerfile": "FROM alpine"}, "--tag", template, code=1)[1]
+
+
 def test_a_rarer_spelling_stays_a_pull(init):
     users = {
         "a/Dockerfile": "FROM acme/base",
@@ -93,6 +170,8 @@ def test_a_rarer_spelling_stays_a_pull(init):
         ("COPY to* /", ""),
         ("RUN --mount=source=top,target=/x true", ""),
         ("COPY middle /", "a"),
+        ("COPY --parents a/middle /", ""),
+        ("ARG FILE=top ; COPY $FILE /", ""),
         ("COPY $X/top nowhere /", "a/b"),
         ("COPY --from=alpine top /", "a/b"),
     ],
@@ -186,3 +265,13 @@ def test_without_docker_the_tree_is_declared(init):
     assert "could not be run" in err
     assert "could not be run" in init(BAKED, "-f", "docker-bake.hcl", code=1)[1]
     assert "could not be run" not in init(BAKED, "--scan")[1]
+
+
+@pytest.mark.parametrize("words", [[], ["--scan"]])
+def test_paths_are_posix_paths_on_windows(init, monkeypatch, words):
+    relpath = os.path.relpath
+    monkeypatch.setattr(os, "sep", "\\")
+    monkeypatch.setattr(os.path, "relpath", lambda *paths: relpath(*paths).replace("/", "\\"))
+    web = {"context": os.path.abspath("web/build"), "dockerfile": os.path.abspath("web/build/Dockerfile")}
+    images, _ = init(BAKED, *words, printed={"build": web})
+    assert (images["build"].context, images["build"].file) == ("web/build", "web/build/Dockerfile")

@@ -57,11 +57,14 @@ class _Bake:
 
     def listed(self) -> list[dict[str, Any]]:
         """The targets and groups. Bake leaves out the targets whose names start with `_`."""
-        return self._run("--list=type=targets,format=json") or []
+        listing = self._run("--list=type=targets,format=json")
+        return listing if isinstance(listing, list) else []
 
     def printed(self, names: Sequence[str], overrides: Sequence[str]) -> dict[str, Any]:
         wanted = self.written({"group": {_WANTED: {"targets": names}}})
-        return self._run(f"--file={wanted}", *(f"--set={each}" for each in overrides), "--print", _WANTED) or {}
+        return self._run(f"--file={wanted}", *(f"--set={each}" for each in overrides), "--print", _WANTED) or {
+            "target": {}
+        }
 
     def _run(self, *words: str) -> Any:
         command = [*BAKE.words, "--progress=quiet", *(f"--file={path}" for path in self.files), *words]
@@ -75,8 +78,6 @@ def _definition(bake: _Bake, known: Definition, has_files: bool, overrides: Sequ
         listed = bake.listed()
         names = list(dict.fromkeys([*names, *(each["name"] for each in listed)]))
         marks = [f"{each['name']}.labels.{_MARK}{each['name']}=" for each in listed if not each.get("group")]
-    if not names:
-        return Definition()
     overrides = [*overrides, *marks]
     incomplete: dict[str, BuildError] = {}
     try:
@@ -125,6 +126,7 @@ def _reworded(error: buildx.Failed) -> BuildError:
 
 def _plain(target: Mapping[str, Any]) -> Target:
     plain = {key: value for key, value in target.items() if value not in ({}, []) and key != "description"}
+    plain = {"context": ".", "dockerfile": "Dockerfile", **plain}
     for key in _ESCAPED:
         if key in plain:
             plain[key] = _unescaped(plain[key])

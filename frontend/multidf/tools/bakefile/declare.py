@@ -8,12 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.diagnostics.places import Place
 from multidf.files.links import is_outside
+from multidf.inputs.record import Inputs, Pulled
 from multidf.oci import reference
+from multidf.program import imagelines
 from multidf.program.imagelines import ImageLine
 from multidf.program.load import Loader
 from multidf.request.contexts import MAIN
 from multidf.syntax.parser import Dockerfile
-from multidf.tools.bakefile.targets import Target, dockerfile_of, is_path, links_of, relative
+from multidf.tools.bakefile.targets import LINK, Target, dockerfile_of, is_path, links_of, relative
 from multidf.tools.local import Opener
 
 # Stock, from any registry or mirror, and our own frontend. We build their files as they would.
@@ -71,6 +73,30 @@ def with_users(reasons: Mapping[str, str], uses: Mapping[str, Iterable[str]]) ->
     return found
 
 
+def with_users_by_tag(
+    targets: Mapping[str, Target], reasons: Mapping[str, str], inputs: Inputs
+) -> tuple[dict[str, Target], dict[str, str]]:
+    """Adds to `reasons` the images that would pull a tag of an unlinked target, and wires them as bake needs it."""
+    unlinked_tags = {full_tag(tag): name for name in reasons for tag in targets[name].get("tags", ())}
+    unlinked_tags.pop("", None)
+    # For each image, the target that each of its references means.
+    wires: dict[str, dict[str, str]] = {}
+    for goal, each in inputs.items():
+        wired = wires.setdefault(goal.image, {})
+        wired |= {used.key: used.goal.image for used in each.images_used()}
+        own_tags = set(map(full_tag, targets[goal.image].get("tags", ())))
+        for use in (use for stage in each.stages.values() for use in stage.uses()):
+            if isinstance(use.used, Pulled) and full_tag(use.used.reference) in unlinked_tags.keys() - own_tags:
+                key = reference.parse(use.used.reference).context_name()
+                wired[key] = unlinked_tags[full_tag(use.used.reference)]
+    found = with_users(reasons, {name: [*links_of(targets[name]), *wired.values()] for name, wired in wires.items()})
+    changed = dict(targets)
+    for name in found.keys() - reasons.keys():
+        contexts = {key: LINK + used for key, used in wires[name].items()}
+        changed[name] = {**targets[name], "contexts": contexts | targets[name].get("contexts", {})}
+    return changed, found
+
+
 def _obstacle_in_target(target: Target, root: str) -> str:
     contexts = target.get("contexts", {})
     if not is_path(target["context"]):
@@ -103,15 +129,21 @@ def _parsed(loader: Loader, path: str) -> Dockerfile | None:
 
 
 def _obstacle_in_file(target: Target, file: Dockerfile | None) -> str:
-    if file and file.image_lines and not file.stages:
+    if file and is_entry(file):
         return f"{file.source.path} is an entry file"
     frontend = target.get("args", {}).get("BUILDKIT_SYNTAX") or (file.syntax.value if file and file.syntax else "")
     # A file with includes can only be meant for our frontend, whatever its image is called.
     if frontend and not _OUR_LANGUAGE.search(frontend) and not (file and file.includes):
         return f"it is built by the frontend {shown_path(frontend)}"
-    if file and file.image_lines and "multi" in frontend:
-        return f"{file.source.path} is an entry file"
     return ""
+
+
+def is_entry(file: Dockerfile) -> bool:
+    """Whether it declares images of its own."""
+    try:
+        return bool(imagelines.read_all(file)[0])
+    except BuildError:
+        return True
 
 
 def tag_owners(targets: Mapping[str, Target], preferred: Sequence[str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from multidf.diagnostics import limits
 from multidf.diagnostics.errors import shown_path
@@ -15,15 +16,16 @@ from multidf.tools.local import Opener
 _COMPOSE_ENDINGS = (".yml", ".yaml")
 _ENDINGS = (".hcl", ".json", *_COMPOSE_ENDINGS)
 # The names that each program reads unasked, in the order in which it looks for them.
-COMPOSE_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
+_COMPOSE_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 _COMPOSE_OVERRIDES = (
     "compose.override.yml",
     "compose.override.yaml",
     "docker-compose.override.yml",
     "docker-compose.override.yaml",
 )
-BAKE_NAMES = ("docker-bake.json", "docker-bake.hcl")
+_BAKE_NAMES = ("docker-bake.json", "docker-bake.hcl")
 _BAKE_OVERRIDES = ("docker-bake.override.json", "docker-bake.override.hcl")
+DEFAULT_NAMES = (_COMPOSE_NAMES, _BAKE_NAMES + _BAKE_OVERRIDES)
 _ENV_FILE = ".env"
 # A path in a compose file: quoted, a whole value, or a word. The default of `${NAME:-default}` counts as a word.
 _MENTIONS = (r'"([^"\n]+)"', r"'([^'\n]+)'", r"(?m)[-:=] *([^\s:=#][^\n:=#]*?)\s*$", r"(?::-)?([\w./@+~-]+)")
@@ -52,7 +54,7 @@ class Files:
     """The files of this machine as `opener` shows them. Paths are absolute, or start from the current folder."""
 
     def __init__(self, opener: Opener) -> None:
-        self._root = os.path.abspath(os.sep)
+        self._root = Path.cwd().anchor
         self._source = opener(self._root)
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
@@ -72,9 +74,9 @@ class Files:
             folder, name = os.path.split(path)
             if sum(is_compose(other) == is_compose(path) for other in typed) > 1:
                 continue
-            if name in COMPOSE_NAMES:
+            if name in _COMPOSE_NAMES:
                 paths += list(self.read(os.path.join(folder, each) for each in _COMPOSE_OVERRIDES))[:1]
-            elif name in BAKE_NAMES:
+            elif name in _BAKE_NAMES:
                 paths += self.read(os.path.join(folder, each) for each in _BAKE_OVERRIDES)
         return list(dict.fromkeys(paths))
 

@@ -83,7 +83,7 @@ def _settings(target: Target) -> dict[str, object]:
 
 def _not_linked(reading: Reading, reasons: Mapping[str, str]) -> list[Notice]:
     return [
-        Notice(f"{name} is not linked, and goes to bake as it is: {reason}", reading.place_of(name))
+        Notice(f"{name} is not linked, and is left to bake: {reason}", reading.place_of(name))
         for name, reason in sorted(reasons.items())
     ]
 

@@ -120,6 +120,8 @@ def _typed_in(folder: str, path: str) -> str:
 
 
 def _with_services(known: Definition, services: Definition) -> Definition:
+    if not services.targets:
+        return known
     targets = dict(known.targets)
     for name, service in services.targets.items():
         earlier = targets.get(name, {})

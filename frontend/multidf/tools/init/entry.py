@@ -1,26 +1,24 @@
-"""Writes `# image=` lines, and tries the result out. It does not know where the lines came from."""
+"""Writes an entry file, and compiles it. It does not know where the images came from."""
 
+import os
 import re
 import shlex
+import tempfile
 from collections.abc import Container, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from multidf.compiler.compile import Purpose
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.facts.needs import Goal
-from multidf.files.tree import ENTRY, Entry, Kind
-from multidf.gocompat import paths
-from multidf.program import imagelines
-from multidf.program.load import Loader
-from multidf.program.model import File, Location
-from multidf.request.contexts import MAIN
-from multidf.request.options import Options
-from multidf.syntax.parser import Dockerfile, parse
+from multidf.compiler.compile import Compiler
+from multidf.diagnostics.errors import shown_path
 from multidf.tools.bake.linked import FRONTEND
-from multidf.tools.local import LocalFiles
+from multidf.tools.bakefile.targets import Target, dockerfile_of, relative
+from multidf.tools.project import Request, open_project
 
-_SHOWN_AS = "<output>"
 _MOST_LISTED = 8
+_PAIRS = {"args": "--build-arg", "labels": "--label", "contexts": "--build-context"}
+
+# By name. Each has the keys of a bake target, and its paths start from the root of the repository.
+Images = Mapping[str, Target]
 
 
 class Said(NamedTuple):
@@ -28,82 +26,57 @@ class Said(NamedTuple):
     warnings: list[str]
 
 
-class Line(NamedTuple):
-    """Every value is literal. Paths start from the root, which is "."."""
-
-    name: str
-    context: str
-    file: str
-    target: str = ""
-    tags: Sequence[str] = ()
-    build_args: Mapping[str, str] = {}
-    labels: Mapping[str, str] = {}
-    contexts: Mapping[str, str] = {}
-
-
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return ", ".join(map(shown_path, names[:_MOST_LISTED])) + more
 
 
-def valid_name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip(".-") or "image"
-
-
-def unused_name(stem: str, taken: Container[str]) -> str:
-    """`taken` are in lower case, since names of images ignore case."""
-    name, number = stem, 1
+def unused_name(wish: str, taken: Container[str]) -> str:
+    """A valid name for an image. `taken` are in lower case, since these names ignore case."""
+    name = stem = re.sub(r"[^A-Za-z0-9_.-]+", "-", wish).strip(".-") or "image"
+    number = 1
     while name.lower() in taken:
         number += 1
         name = f"{stem}-{number}"
     return name
 
 
-def is_entry(file: Dockerfile) -> bool:
-    try:
-        return bool(imagelines.read_all(file)[0] or (file.includes and not file.stages))
-    except BuildError:
-        return True
-
-
 def fits_a_line(text: str) -> bool:
     return not re.search(r"[\0\n\r\ud800-\udfff]", text)
 
 
-def text(lines: Sequence[Line], said: Said) -> str:
-    width = min(max(len(line.name) for line in lines), 28)
-    written = (f"# image={line.name:{width}} {shlex.join(_words(line, said))}\n" for line in lines)
-    return f"# syntax={FRONTEND}\n{''.join(written)}"
+def text(images: Images, said: Said, live_words: Mapping[str, Sequence[str]] = {}) -> str:
+    """`live_words` start the line of an image. They are not quoted, so their variables count."""
+    width = min(max(map(len, images)), 28)
+    lines = [f"# syntax={FRONTEND}\n"]
+    for name, image in images.items():
+        words = [*live_words.get(name, ()), *map(shlex.quote, _words(name, image, said))]
+        lines.append(f"# image={name:{width}} {' '.join(words)}\n")
+    return "".join(lines)
 
 
-def _words(line: Line, said: Said) -> Iterator[str]:
-    for tag in line.tags:
+def _words(name: str, image: Target, said: Said) -> Iterator[str]:
+    context = image["context"]
+    for tag in image.get("tags", ()):
         yield from ("-t", tag)
-    if line.file != paths.join(line.context, "Dockerfile"):
-        yield from ("-f", line.file)
-    if line.target:
-        yield from ("--target", line.target)
-    for flag, values in (
-        ("--build-arg", line.build_args),
-        ("--label", line.labels),
-        ("--build-context", line.contexts),
-    ):
-        for key, value in values.items():
-            if fits_a_line(key + value) and "=" not in key:
-                yield from (flag, f"{key}={value}")
+    if relative(dockerfile_of(image), context) != "Dockerfile":
+        yield from ("-f", dockerfile_of(image))
+    if image.get("target"):
+        yield from ("--target", image["target"])
+    for key, flag in _PAIRS.items():
+        for variable, value in image.get(key, {}).items():
+            if fits_a_line(variable + value):
+                yield from (flag, f"{variable}={value}")
             else:
-                said.warnings.append(f"{line.name}: {flag} {shown_path(key)} is left out: one line cannot hold it")
-    yield f"./{line.context}" if line.context.startswith("-") else line.context
+                said.warnings.append(f"{name}: {flag} {shown_path(variable)} is left out: one line cannot hold it")
+    yield f"./{context}" if context.startswith("-") else context
 
 
-def problems(root: str, entry: str) -> list[str]:
-    """The errors that a build of each image would meet, as far as they show without a daemon."""
-    location = Location(ENTRY, _SHOWN_AS, Entry(_SHOWN_AS, Kind.FILE))
-    try:
-        program = Loader({}).program(File(parse(_SHOWN_AS, entry.encode()), location), [])
-        compiler = LocalFiles({MAIN: root}).compiler_for(program, Options({}))
-        goals = [Goal(line.name, ("",), None) for line in program.images]
-        errors = compiler.compile(goals, Purpose.CHECK, compiler.knowledge.forgiving()).remarks.errors()
-    except BuildError as error:
-        errors = [error]
-    return [f"this will not build as declared: {error}" for error in errors]
+def compiler_for(entry: str, root: str) -> Compiler:
+    """Reads the text as a build would, with `root` as the build context."""
+    with tempfile.TemporaryDirectory(prefix="multi-df-") as folder:
+        path = os.path.join(folder, "output")
+        Path(path).write_bytes(entry.encode())
+        compiler = open_project(Request([path], root)).compiler
+    compiler.program.files[0].source.path = "<output>"
+    return compiler

@@ -4,79 +4,80 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.files import globs
+from multidf.files.disk import DiskSource
 from multidf.gocompat import paths
 from multidf.program.load import NO_FILES
-from multidf.syntax.expand import expand, no_variables, variables
-from multidf.syntax.instructions import Run, Transfer
-from multidf.syntax.parser import Dockerfile
-from multidf.syntax.template import Style
-from multidf.tools.init import entry as init_entry
-from multidf.tools.init import tags as init_tags
-from multidf.tools.init.entry import Line, Said, listed
+from multidf.program.pruning import PACKAGES
+from multidf.program.selection import ByName
+from multidf.tools.bakefile import declare
+from multidf.tools.bakefile.targets import Target, relative
+from multidf.tools.init import survey, tags
+from multidf.tools.init.entry import Images, Said, fits_a_line, listed, unused_name
 from multidf.tools.local import LocalFiles
 
-_STEMS = ("dockerfile", "containerfile")
 # Such a folder says nothing about the image in it.
 _PLAIN_FOLDERS = ("src", "docker", "dockerfiles")
 
 
-def dockerfiles(root: str, said: Said) -> dict[str, Dockerfile]:
-    """By their paths from the root."""
+class _AlsoHidden(ByName):
+    """The default choice, also in the hidden folders that hold a repository's own files."""
+
+    def enters(self, folder: str) -> bool:
+        return paths.base(folder) not in (PACKAGES, ".git", ".hg", ".venv", ".tox", ".cache")
+
+
+def dockerfiles(root: str, said: Said) -> list[str]:
+    """Their paths from the root."""
+    with suppress(BuildError):
+        choice = _AlsoHidden()
+        every_file = choice.choose(DiskSource(root).search(choice))
+        if hidden := sorted(path for path in every_file if "/." in "/" + path.rpartition("/")[0]):
+            said.warnings.append(
+                f"Dockerfiles in hidden folders are skipped: {listed(hidden)}. Add lines for them by hand"
+            )
     files, notices = LocalFiles({}).files_of(root, [])
     said.warnings.extend(map(str, notices))
-    found = {}
+    found = []
     for file in files:
         path, parsed = file.location.path, file.parsed
         # The shell makes the output file before we run, so an empty one is no news.
         if not parsed.source.data.strip():
             continue
-        if init_entry.is_entry(parsed):
+        if declare.is_entry(parsed) or (parsed.includes and not parsed.stages):
             said.warnings.append(f"{shown_path(path)} is left out: it is an entry file")
         elif not parsed.stages:
             said.warnings.append(f"{shown_path(path)} is left out: {parsed.error or 'it has no stage'}")
-        elif not init_entry.fits_a_line(path):
+        elif not fits_a_line(path):
             said.warnings.append(f"{shown_path(path)} is left out: one line cannot hold its path")
         else:
-            found[path] = parsed
+            found.append(path)
     return found
 
 
-def lines(root: str, said: Said) -> list[Line]:
+def images(root: str, said: Said) -> Images:
     files = dockerfiles(root, said)
     if not files:
         raise BuildError(NO_FILES.format(shown_path(root)))
     root_name = os.path.basename(os.path.abspath(root))
-    names = _names(list(files), root_name)
-    contexts = {path: _context(root, path, file, names[path], said) for path, file in files.items()}
-    for path, file in files.items():
-        if needed := init_tags.needed_arguments(file):
+    names = _names(files, root_name)
+    stages = survey.stages(root, {names[path]: _image(path, paths.folder(path)) for path in files})
+    contexts = {}
+    for path, name in names.items():
+        contexts[path] = _context(root, path, survey.context_paths(stages[name]), name, said)
+        if needed := survey.needed_arguments(stages[name]):
             advice = "add --build-arg to its line, or delete the line"
-            said.warnings.append(f"{names[path]}: its FROM needs a value for {listed(needed)}: {advice}")
-    tags = init_tags.guess(files, _known_as(list(files), root_name), names, said)
-    return [Line(names[path], contexts[path], path, tags=tags.get(path, ())) for path in files]
+            said.warnings.append(f"{name}: its FROM needs a value for {listed(needed)}: {advice}")
+    guessed = tags.guess({path: list(survey.pulls(stages[names[path]])) for path in files}, names, root_name, said)
+    return {names[path]: {**_image(path, contexts[path]), "tags": guessed.get(path, ())} for path in files}
 
 
-def _variant(path: str) -> str:
-    """The `dev` of Dockerfile.dev or dev.Dockerfile."""
-    return ".".join(part for part in paths.base(path).split(".") if part.lower() not in _STEMS)
-
-
-def _known_as(files: Sequence[str], root_name: str) -> dict[str, list[str]]:
-    """The words in which a reference to each file's image may end."""
-    neighbours = Counter(map(paths.folder, files))
-    known = {}
-    for path in files:
-        folder, variant = paths.folder(path), _variant(path)
-        folder_name = root_name if folder == "." else paths.base(folder)
-        known[path] = [variant, folder_name + variant] if variant else []
-        if not variant or neighbours[folder] == 1:
-            known[path].append(folder_name)
-    return known
+def _image(path: str, context: str) -> Target:
+    return {"context": context, "dockerfile": relative(path, context)}
 
 
 def _names(files: Sequence[str], root_name: str) -> dict[str, str]:
@@ -88,7 +89,7 @@ def _names(files: Sequence[str], root_name: str) -> dict[str, str]:
     taken: set[str] = set()
     for path, possible in choices.items():
         stem = next((name for name in possible if counts[name] == 1), possible[-1])
-        names[path] = init_entry.unused_name(stem, taken)
+        names[path] = unused_name(stem, taken)
         taken.add(names[path])
     return names
 
@@ -96,20 +97,21 @@ def _names(files: Sequence[str], root_name: str) -> dict[str, str]:
 def _possible_names(path: str, root_name: str, homes: Container[str]) -> list[str]:
     *folders, name = path.split("/")
     words = [each for each in folders if each.lower() not in _PLAIN_FOLDERS]
-    variant = _variant(path)
-    words = [*words, variant] if variant else words or folders[-1:] or [root_name]
+    variant = tags.variant(path)
+    if variant:
+        words.append(variant)
+    words = words or folders[-1:] or [root_name]
     # In Dockerfile.dev the suffix only qualifies the folder, while web.Dockerfile names an image.
-    is_qualifier = bool(variant) and name.lower().startswith(_STEMS)
+    is_qualifier = bool(variant) and not name.startswith(variant)
     # So does a folder within another image's folder, such as pytorch/cuda.
     is_qualifier |= not variant and "/".join(folders[:-1]) in homes
     shortest = min(2, len(words)) if is_qualifier else 1
     joined = ("-".join(words[-count:]) for count in range(shortest, len(words) + 1))
-    return [init_entry.valid_name(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", each)).lower() for each in joined]
+    return [unused_name(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", each), ()).lower() for each in joined]
 
 
-def _context(root: str, path: str, file: Dockerfile, name: str, said: Said) -> str:
+def _context(root: str, path: str, sources: Sequence[str], name: str, said: Said) -> str:
     folder = paths.folder(path)
-    sources = list(dict.fromkeys(_sources(file)))
     parts = folder.split("/")
     between = ("/".join(parts[:count]) for count in range(len(parts) - 1, 0, -1))
     missing: Mapping[str, list[str]] = {
@@ -126,29 +128,6 @@ def _context(root: str, path: str, file: Dockerfile, name: str, said: Said) -> s
     if needed := list(filter(globs.is_literal, missing[context])):
         said.warnings.append(f"{name}: its context, {shown_path(context)}, has no {listed(needed)}")
     return context
-
-
-def _sources(file: Dockerfile) -> Iterator[str]:
-    """The paths that it reads from its context. One with a variable in it tells nothing."""
-    style = Style(file.escape)
-    for written in _written_sources(file):
-        if "://" not in written and not written.startswith("git@") and not variables(written, style):
-            with suppress(BuildError):
-                if source := paths.rooted(expand(written, style, no_variables)).removeprefix("/"):
-                    yield source
-
-
-def _written_sources(file: Dockerfile) -> Iterator[str]:
-    for command in (instruction.command for stage in file.stages for instruction in stage.body):
-        if isinstance(command, Transfer) and not command.source:
-            yield from command.paths
-        elif isinstance(command, Run):
-            for mount in command.mounts:
-                fields = {
-                    key.lower(): value for key, _, value in (each.partition("=") for each in mount.spec.split(","))
-                }
-                if not mount.source and fields.get("type", "bind") == "bind":
-                    yield fields.get("source") or fields.get("src", "")
 
 
 def _exists(folder: str, pattern: str) -> bool:
