@@ -1,0 +1,2 @@
+FROM busybox
+COPY motd /etc/motd

@@ -1,0 +1,2 @@
+cat /etc/motd
+echo "This is the worker."
