@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from multidf.cli.main import main
+from multidf.diagnostics.errors import BuildError
 from tests.support.literal import Compiled, Link, error
 
 USER = "ARG NAME=app UID=1 ; RUN adduser $NAME ; ENV WHO=$NAME:$UID"
@@ -144,6 +145,11 @@ def test_fragments_that_double_each_other_are_refused_before_they_are_pasted(tmp
     command = [sys.executable, "-m", "multidf", "check", "E"]
     done = subprocess.run(command, cwd=tmp_path, preexec_fn=cap, capture_output=True, text=True)
     assert done.returncode == 1 and "error: E:2: " in done.stderr and f"over the limit of {limit}" in done.stderr
+
+
+def test_a_value_counts_each_time_that_it_is_pasted():
+    with pytest.raises(BuildError, match=r"^E:2: .*512 MiB"):
+        compiled(f"FROM alpine ; INCLUDE f V={'x' * 600_000}", {"f": "ARG V ; " * 1000})
 
 
 def test_a_fragment_is_parsed_once():

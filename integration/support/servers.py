@@ -26,6 +26,7 @@ def archive(files, mode="w:gz", mtime=1_500_000_000):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path, _, query = self.path.partition("?")
+        self.server.requests.append(path)
         if ".git/" in path:
             return self._git(path, query)
         body, headers = self.server.downloads.get(path, (None, {}))
@@ -62,6 +63,7 @@ class Server:
     def __init__(self, rig, folder):
         self._http = rig.namespace.call(lambda: ThreadingHTTPServer(("127.0.0.1", 0), _Handler))
         self._http.downloads, self._http.folder = {}, folder
+        self.requests = self._http.requests = []
         self.url = f"http://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
 

@@ -30,6 +30,11 @@ class _Whole(NamedTuple):
     size: int
     instructions: int
     depth: int
+    # How many names its own ARG lines declare. Each of them may get a value from the line that pastes it.
+    declarations: int
+
+    def size_at(self, line: "_Line") -> int:
+        return self.size + self.declarations * line.longest_value
 
 
 class _Line(NamedTuple):
@@ -37,6 +42,7 @@ class _Line(NamedTuple):
 
     place: Place
     address: Address | BuildError
+    longest_value: int = 0
 
 
 class Fragments:
@@ -81,8 +87,9 @@ class Fragments:
         lines = []
         for item in file.parsed.items:
             if isinstance(item, Instruction) and isinstance(item.command, Include):
+                longest_value = max((len(value) for _, value in item.command.values), default=0)
                 try:
-                    lines.append(_Line(item.place, self._address(item.command.path, home, scope)))
+                    lines.append(_Line(item.place, self._address(item.command.path, home, scope), longest_value))
                 except BuildError as error:
                     lines.append(_Line(item.place, error.within(f"cannot include {shown_path(item.command.path)}")))
         return lines
@@ -183,7 +190,7 @@ class Fragments:
         if isinstance(whole, BuildError):
             return whole
         try:
-            self._spend(0, whole.size)
+            self._spend(0, whole.size_at(line))
             self._instructions.spend(whole.instructions)
         except BuildError as error:
             raise error.within(f"with {whole.file.source.path} pasted here").at(line.place) from None
@@ -208,18 +215,24 @@ class Fragments:
         known = self._wholes.get((home, scope))
         if known and len(above) + known.depth <= limits.INCLUDE_DEPTH:
             return known
-        inner = [
-            self._whole(each, scope, {**above, home: each.place._replace(pasted_at=place)})
-            for each in self._lines(file, home, scope)
-        ]
-        found = [each for each in inner if isinstance(each, _Whole)]
-        whole = self._wholes[home, scope] = _Whole(
-            file._replace(fragments=tuple(each.file if isinstance(each, _Whole) else each for each in inner)),
-            len(file.source.data) + sum(each.size for each in found),
-            len(file.parsed.items) + sum(each.instructions for each in found),
-            max((each.depth + 1 for each in found), default=0),
-        )
-        return whole
+        self._wholes[home, scope] = self._measured(file, place, scope, above)
+        return self._wholes[home, scope]
+
+    def _measured(self, file: File, pasted_at: Place, scope: Scope, above: dict[Address, Place]) -> _Whole:
+        home = _home(file)
+        fragments: list[File | BuildError] = []
+        size, instructions, depth = len(file.source.data), len(file.parsed.items), 0
+        for line in self._lines(file, home, scope):
+            inner = self._whole(line, scope, {**above, home: line.place._replace(pasted_at=pasted_at)})
+            if isinstance(inner, BuildError):
+                fragments.append(inner)
+                continue
+            fragments.append(inner.file)
+            size += inner.size_at(line)
+            instructions += inner.instructions
+            depth = max(depth, inner.depth + 1)
+        declarations = len(pasting.declared_names(file))
+        return _Whole(file._replace(fragments=tuple(fragments)), size, instructions, depth, declarations)
 
 
 def _home(fragment: File) -> Address:

@@ -55,6 +55,7 @@ class _Paster:
             values = {}
         self._comments = line.comments
         yield from self.items(fragment, line.place, values)
+        self._comments = ()
 
     def _moved(self, item: Item, pasted_at: Place | None) -> Item:
         def moved(place: Place) -> Place:
@@ -87,13 +88,18 @@ class _Paster:
         return instruction._replace(command=Arg(tuple(pairs)), text=" ".join([instruction.keyword, *words]))
 
 
+def declared_names(fragment: File) -> list[str]:
+    """The names in its own ARG lines, each as often as it is declared."""
+    commands = (item.command for item in fragment.parsed.items if isinstance(item, Instruction))
+    return [name for command in commands if isinstance(command, Arg) for name, _ in command.pairs]
+
+
 def _values(line: Instruction, include: Include, fragment: File) -> dict[str, str]:
     """The line's `NAME=VALUE` words, spelled for the fragment's escape character."""
     values = dict(include.values)
     if not values or any(isinstance(item, Unread) for item in fragment.parsed.items):
         return {}
-    commands = (item.command for item in fragment.parsed.items if isinstance(item, Instruction))
-    declared = {name: None for command in commands if isinstance(command, Arg) for name, _ in command.pairs}
+    declared = dict.fromkeys(declared_names(fragment))
     for name in values:
         if name not in declared:
             raise BuildError(f"{fragment.source.path} has no `ARG {name}` to set{hint(name, declared)}")

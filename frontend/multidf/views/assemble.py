@@ -8,14 +8,16 @@ from multidf.compiler import variants
 from multidf.compiler.compile import Compiler, Outcome
 from multidf.diagnostics.errors import BuildError, printable
 from multidf.diagnostics.places import Place
+from multidf.diagnostics.redact import redact
 from multidf.facts.needs import Goal
-from multidf.link.stages import SCRATCH, ImageRef, Ref, StageRef, Step
+from multidf.link.stages import SCRATCH, ContextRef, ImageRef, Ref, StageRef, Step
 from multidf.oci import reference
 from multidf.oci.platform import Platform
 from multidf.plan.meaning import uses_escape
+from multidf.program.libraries import Libraries
 from multidf.request.contexts import IGNORE_FILE
 from multidf.syntax.instructions import Arg, Run, Transfer
-from multidf.syntax.scanner import setting
+from multidf.syntax.scanner import Setting, setting
 from multidf.syntax.writer import Rewriter, edit_fields, inexpressible
 from multidf.views import assembled_check, nodes
 from multidf.views.assembled_args import AssembledArgs
@@ -88,7 +90,7 @@ class _Assembler:
         positions |= {twin: positions[kept] for twin, kept in self._folded.items() if kept in positions}
         folder = self._reader.unit.folder if self._reader else None
         target = self._names.get(self._target, "") if self._target else ""
-        return assembled_check.Layout(positions, folder, target)
+        return assembled_check.Layout(positions, folder, target, self._libraries())
 
     def _choose_names(self, used: set[Node]) -> dict[Node, str]:
         """A name that is missing, or that several stages have, becomes one that nothing else uses."""
@@ -126,6 +128,16 @@ class _Assembler:
             raise BuildError(inexpressible(reason).message, *places)
         return next((each for each, _ in readers.values()), None)
 
+    def _libraries(self) -> Libraries:
+        """Those that a stage reads as a context. What is pasted or linked from a library is written out."""
+        used: dict[str, Setting] = {}
+        for each in self._stages.values():
+            declared = each.unit.program.libraries
+            refs = [each.stage.head.base, *(ref for ref, _ in each.stage.sources)]
+            names = (ref.context.name for ref in refs if isinstance(ref, ContextRef))
+            used |= {name: declared[name] for name in names if name in declared}
+        return used
+
     def _notes(self) -> Iterator[str]:
         if reader := self._reader:
             file = reader.stage.written.file
@@ -133,6 +145,8 @@ class _Assembler:
                 yield f"Its context is the folder {reader.unit.folder.path}."
             if file.ignore_file is not None and reader.plan.contexts[file.source].client_folder:
                 yield f"It needs a copy of {file.source.path}{IGNORE_FILE} beside it, named <this file>{IGNORE_FILE}."
+        for name, url in self._libraries().items():
+            yield f"It needs --build-context {name}={redact(url.value)}"
         if self._target and self._order[-1] != self._target:
             yield f"Build it with --target {self._names[self._target]}."
 

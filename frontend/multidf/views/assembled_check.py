@@ -14,6 +14,7 @@ from multidf.files.decode import to_bytes
 from multidf.llb import graph
 from multidf.lower.stage import Snapshot
 from multidf.oci.platform import Platform
+from multidf.program.libraries import Libraries
 from multidf.program.model import Folder, Program
 from multidf.request.options import Options
 from multidf.syntax.parser import parse
@@ -27,6 +28,7 @@ class Layout(NamedTuple):
     context: Folder | None
     # Empty for the last stage.
     target: str
+    libraries: Libraries
 
 
 def compare(compiler: Compiler, platform: Platform | None, original: Outcome, text: str, layout: Layout) -> None:
@@ -56,7 +58,7 @@ def _compile(compiler: Compiler, platform: Platform | None, text: str, layout: L
     file = compiler.program.files[0]._replace(parsed=parse("assembled", to_bytes(text)), ignore_file=b"")
     if error := file.parsed.error:
         raise inexpressible(error.message)
-    again = Compiler(Program((file,), True), options, compiler.knowledge, layout.context)
+    again = Compiler(Program((file,), True, libraries=layout.libraries), options, compiler.knowledge, layout.context)
     goal = Goal("", (layout.target,) if own.target else (), platform)
     return again.compile([goal], Purpose.SURVEY, compiler.knowledge.blind()).goals[goal]
 

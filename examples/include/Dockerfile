@@ -1,0 +1,3 @@
+# syntax=myorg/multi-df
+# image=web -t acme/web web
+# image=worker -t acme/worker worker

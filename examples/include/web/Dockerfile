@@ -1,0 +1,3 @@
+FROM alpine
+INCLUDE ../snippets/user.inc NAME=web
+CMD ["echo", "serving"]

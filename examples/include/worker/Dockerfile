@@ -1,0 +1,3 @@
+FROM busybox
+INCLUDE ../snippets/user.inc
+CMD ["echo", "working"]
