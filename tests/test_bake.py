@@ -80,7 +80,8 @@ def test_a_list_restricts_it(bake, words, stdin):
 @pytest.mark.parametrize("stdin", ["", "[]\n"])
 @pytest.mark.parametrize("words", [[], ["--stock"]])
 def test_an_empty_list_builds_nothing(bake, words, stdin):
-    assert bake(CHAIN, *words, "-", stdin=stdin) == ([], {})
+    group, targets = bake(CHAIN, *words, "-", stdin=stdin)
+    assert group == [] and not any(targets.values())
 
 
 def test_names_that_bake_or_a_stage_would_take(bake):

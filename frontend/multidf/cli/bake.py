@@ -1,60 +1,55 @@
-"""`multi-df bake`: prints a bake file for the images of an entry file, or for the named targets."""
+"""`multi-df bake`: prints a bake file for the images of a source, or for the named targets."""
 
 import argparse
 import json
 import os
 import sys
 
-from multidf.cli import flags
+from multidf.cli import flags, terminal
+from multidf.diagnostics.errors import BuildError, shown_path
+from multidf.files import decode
+from multidf.tools.project import open_project
 
-SUMMARY = "Print a bake file for the images of an entry file"
-EXAMPLE = "multi-df bake images.Dockerfile > docker-bake.json"
+SUMMARY = "Print a bake file for the images of an entry, bake or compose file"
+EXAMPLE = "multi-df bake images.Dockerfile | docker buildx bake --file -"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] ENTRY [TARGET ...]"
+    parser.usage = "%(prog)s [options] SOURCE [TARGET ...]"
     add = parser.add_argument
-    add("entry", metavar="ENTRY", help="the entry file")
-    flags.add_names(parser, "TARGET", "only these images or stages; - reads them from stdin")
-    flags.add_to(parser)
+    add("source", metavar="SOURCE", help="an entry, bake or compose file")
+    flags.add_names(parser, "TARGET", "only these images or stages; - reads them from stdin, as lines or a JSON list")
     add("--stock", action="store_true", help="wire the images by target: contexts, to build without multi-df")
+    add("--reuse", action="store_true", help="pull the images that are published, and build only the others")
+    flags.add_to(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from multidf.cli import terminal
-    from multidf.compiler import remarks
-    from multidf.diagnostics.errors import BuildError, shown_path
-    from multidf.tools.bake import document as bake_file
-    from multidf.tools.bake import linked as bake_linked
-    from multidf.tools.bake import stock as bake_stock
-    from multidf.tools.project import open_project
+    # This imports networkx, which `--help` should not wait for.
+    from multidf.tools.bake.printing import bake_file
 
-    if os.path.isdir(arguments.entry):
+    if os.path.isdir(arguments.source):
         raise BuildError(
-            f"{shown_path(arguments.entry)} is a folder: name the entry file, as `multi-df init` prints it"
+            f"{shown_path(arguments.source)} is a folder: name the entry file, as `multi-df init` prints it"
         )
-    compiler = open_project(flags.request_of(arguments, [arguments.entry])).compiler
-    said = remarks.Remarks()
-    said.add(remarks.of_files(compiler.program, compiler.options))
-    said.add(compiler.images(compiler.options.platforms_to_build[0]).remarks)
+    project = open_project(flags.request_of(arguments, [arguments.source]))
+    said = project.compiler.opening_remarks(project.compiler.options.platforms_to_build[0])
     said.raise_first_error()
-    terminal.tell("warning", said.notices())
-
-    request = bake_file.Request(compiler, arguments.entry, arguments.context)
-    wanted = bake_file.wanted(compiler, _names(arguments.names) if arguments.names else None)
-    targets, group = (bake_stock if arguments.stock else bake_linked).targets(request, wanted)
-    terminal.write(bake_file.text(targets, group))
+    terminal.tell("warning", [*project.notices, *said.notices()])
+    names = [name for word in arguments.names for name in (_piped_names() if word == "-" else [word])]
+    printed, notices = bake_file(
+        project, names if arguments.names else None, is_for_stock=arguments.stock, reuses=arguments.reuse
+    )
+    terminal.tell("note", notices)
+    terminal.write(printed.text())
     return 0
 
 
-def _names(typed: list[str]) -> list[str]:
-    return [name for word in typed for name in (_piped_names() if word == "-" else [word])]
-
-
 def _piped_names() -> list[str]:
-    from multidf.diagnostics.errors import BuildError
-
-    text = sys.stdin.read().strip() if sys.stdin else ""
+    data = sys.stdin.buffer.read() if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode() if sys.stdin else b""
+    text = decode.to_text(decode.to_utf8(data)).strip()
+    if not text:
+        terminal.tell("note", ["standard input is empty, so nothing is built. Did the command before this one fail?"])
     if not text.startswith(("[", "{")):
         return [line.strip() for line in text.splitlines() if line.strip()]
     try:

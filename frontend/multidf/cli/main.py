@@ -20,7 +20,7 @@ from multidf.request import stock
 from multidf.views.table import BY_COMMAND
 
 # Each is a module of this package, with SUMMARY, EXAMPLE, configure and run.
-_MODULES = ("init", "bake", "affected")
+_MODULES = ("publish", "hash", "bake", "affected", "init")
 _NAMES = (*_MODULES, "build", *BY_COMMAND)
 _VERSION = f"multi-df {__version__} (matches docker/dockerfile:{stock.CURRENT})"
 
@@ -37,6 +37,8 @@ class _Parser(argparse.ArgumentParser):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
+        # Python 3.14 would colour the text, and `terminal` shows every escape sequence as it is written.
+        self.color = False
 
     def _print_message(self, message: str, file: object = None) -> None:
         terminal.write(message)
@@ -101,7 +103,10 @@ def _run(words: list[str]) -> int:
             if {"-h", "--help"}.intersection(words):
                 parser.parse_args(["--help"])
             return build.run([*before, *after])
-        arguments = parser.parse_args(after)
+        # What follows `--` is for bake.
+        own = after[: after.index("--")] if name == "publish" and "--" in after else after
+        arguments = parser.parse_args(own)
+        arguments.passed = after[len(own) + 1 :]
         with _collecting_rarely():
             return command.run(arguments)
     except UsageError as error:

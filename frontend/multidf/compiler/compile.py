@@ -98,20 +98,20 @@ class Compiler:
 
     def compile(self, goals: Sequence[Goal], purpose: Purpose, knowledge: Knowledge | None = None) -> Outcome:
         phases = purpose.value
-        first_platform = goals[0].platform if goals else None
-        said = self.opening_remarks(first_platform)
+        said = self.opening_remarks(goals[0].platform if goals else None)
         compiled: dict[Goal, Compiled] = {}
         if phases.stops_at_error and said.errors():
             return Outcome(compiled, said)
         roots = frozenset(goals)
+        # As in stock, a target is linted only for its first platform.
+        linted = {goal.without_platform(): goal for goal in reversed(goals)}
 
         def start(goal: Goal, facts: Facts) -> Compiling[Compiled]:
             return GoalCompiler(goal, phases, facts, is_root=goal in roots).run(partial(self._load, goal))
 
         for goal, each in Schedule(knowledge or self.knowledge, start).run(goals):
             compiled[goal] = each
-            # As in stock, only the first platform is linted.
-            is_linted = goal.platform == first_platform or goal not in roots
+            is_linted = goal not in roots or goal == linted[goal.without_platform()]
             said.add(each.remarks if is_linted else remarks.without_findings(each.remarks))
             if phases.stops_at_error and remarks.has_error(each.remarks):
                 break

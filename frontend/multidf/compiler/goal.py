@@ -12,13 +12,13 @@ from multidf.compiler.purposes import Phases
 from multidf.compiler.schedule import Compiling
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Source
-from multidf.facts.needs import Built, Facts, Goal, Needs
+from multidf.facts.needs import Built, Facts, Goal, ImageOp, Needs
 from multidf.link import linker, targets
 from multidf.link.linker import Aim, Linked
 from multidf.link.stages import StageRef
 from multidf.link.units import Unit
 from multidf.lint.config import Remark
-from multidf.llb.ops import Label, Op, Output
+from multidf.llb.ops import Output
 from multidf.lower import result
 from multidf.lower.stages import Depth, Lowered, lower
 from multidf.oci.image import Image
@@ -42,14 +42,6 @@ class Compiled(NamedTuple):
     lowered: Lowered | None = None
     # The final config of the first target.
     image: Image | None = None
-
-
-class ImageOp(Op):
-    """Stands for the files of a declared image, in a graph that is never built."""
-
-    def __init__(self, goal: Goal) -> None:
-        super().__init__(Label())
-        self.goal = goal
 
 
 class GoalCompiler:
@@ -97,10 +89,8 @@ class GoalCompiler:
             self._review(linked, twins, reached)
         self._remarks += (*missing_targets, *planned.remarks)
         lowered, image = self._lower(planned)
-        if not self._phases.reviews:
-            return Compiled(tuple(self._remarks), frozenset(), planned, lowered, image)
-        counting = remarks.that_count(self._remarks, unit)
-        return Compiled(counting, remarks.strict_among(reached, unit), planned, lowered, image)
+        strict_files = remarks.strict_among(reached, unit) if self._phases.reviews else frozenset()
+        return Compiled(remarks.that_count(self._remarks, unit), strict_files, planned, lowered, image)
 
     def _target_names(self, unit: Unit) -> list[str]:
         own_target = unit.image.target if unit.image else ""

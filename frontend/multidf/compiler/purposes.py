@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Phases(NamedTuple):
     # Otherwise it goes on, to find all that it can.
     stops_at_error: bool = False
-    # Compare duplicate stages, look at the unreached ones, and apply each file's `# check=` line.
+    # Compare duplicate stages, look at the unreached ones, and fail on the findings of a strict file.
     reviews: bool = True
     # A declared image is always lowered, since its users need its config. The main program need not be.
     lowers_main_program: bool = True

@@ -40,7 +40,7 @@ class Knowledge:
         return Knowledge(self.daemon, supply)
 
     def blind(self) -> "Knowledge":
-        """The same without anything that another target might not be allowed, or able, to look up."""
+        """The same without anything that another target might not have been given, or be allowed to look up."""
 
         def supply(needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
             answers: dict[Need, object] = {}
@@ -52,7 +52,7 @@ class Knowledge:
             self.learn(need for need in needs if need not in answers)
             return [(need, answers[need] if need in answers else self.known[need]) for need in needs]
 
-        return Knowledge(self.daemon, supply)
+        return Knowledge(self.daemon._replace(takes_wires=False), supply)
 
     def forgiving(self) -> "Knowledge":
         """The same, except that an image which cannot be resolved is merely unknown."""

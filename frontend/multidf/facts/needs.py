@@ -11,7 +11,7 @@ from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
 from multidf.files.ignore import Rules
 from multidf.gocompat.units import Instant
-from multidf.llb.ops import Output
+from multidf.llb.ops import Label, Op, Output
 from multidf.llb.sources import Filter
 from multidf.oci.image import Image
 from multidf.oci.layered import Layered
@@ -91,6 +91,17 @@ class Origin(IntFlag):
     UNKNOWN_BASE = 2
 
 
+class ImageOp(Op):
+    """Stands for the files of a declared image, in a graph that is never built."""
+
+    def __init__(self, goal: Goal) -> None:
+        super().__init__(Label())
+        self.goal = goal
+
+    def encode(self) -> bytes:
+        return ascii(self.goal).encode()
+
+
 class Built(NamedTuple):
     """All that passes from a declared image to its users."""
 
@@ -120,6 +131,8 @@ class Daemon(NamedTuple):
     # None when there is no daemon to ask.
     caps: frozenset[str] | None = None
     context_is_archive: bool = False
+    # Whether to take the declared images that the client hands over finished.
+    takes_wires: bool = True
 
     def supports(self, cap: str) -> bool:
         return self.caps is None or cap in self.caps

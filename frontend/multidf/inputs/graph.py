@@ -3,7 +3,7 @@
 networkx takes longer to import than a small build takes to run, so each function imports it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from multidf.facts.needs import Goal
@@ -21,15 +21,23 @@ class Node(NamedTuple):
     number: int
 
 
-def of_goals(inputs: Inputs) -> "DiGraph[Goal]":
-    """The graph of images. It has no cycle, since a goal names its platform."""
+def of_images(inputs: Inputs) -> "DiGraph[str]":
+    """The declared images by name, with the edges of all their platforms."""
     import networkx
 
-    graph: DiGraph[Goal] = networkx.DiGraph()
-    graph.add_nodes_from(inputs)
+    graph: DiGraph[str] = networkx.DiGraph()
     for goal, each in inputs.items():
-        graph.add_edges_from((used.goal, goal) for used in each.images_used() if used.goal in inputs)
+        graph.add_node(goal.image)
+        graph.add_edges_from((used.goal.image, goal.image) for used in each.images_used())
     return graph
+
+
+def ancestors(goal: Goal, inputs: Inputs) -> Iterator[Goal]:
+    """The declared images whose layers the goal starts with, the nearest first."""
+    parent = inputs[goal].parent()
+    while parent is not None and parent in inputs:
+        yield parent
+        parent = inputs[parent].parent()
 
 
 def node_of(used: Used, user: GoalInputs, inputs: Inputs) -> Node | None:

@@ -10,6 +10,7 @@ from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Place
 from multidf.facts.needs import Goal
 from multidf.link.images import Declared
+from multidf.link.linker import Epoch
 from multidf.llb.ops import Op, Output
 from multidf.lower.readers import Read
 from multidf.oci.image import Image
@@ -129,8 +130,11 @@ class GoalInputs(NamedTuple):
     # The result's files and final config.
     root: Output | None = None
     config: Image | None = None
-    # The client's folder that each of these ops stands for.
-    folders: Mapping[Op, ClientFolder] = {}
+    epoch: Epoch | None = None
+    # The client's folder that each of these ops stands for, and whether a stage builds on it.
+    folders: Mapping[Op, tuple[ClientFolder, bool]] = {}
+    # What its Dockerfile's `# syntax=` line names.
+    frontend: str = ""
     # Why the stock frontend cannot build it, if it cannot.
     beyond_stock: BuildError | None = None
     # The `--target` with which stock builds it.

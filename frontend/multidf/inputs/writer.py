@@ -35,6 +35,7 @@ def of_goal(
     }
     result = plan.roots[0] if plan.roots and plan.roots[0] in stages else None
     end = lowered.stages.get(result) if lowered and result is not None else None
+    syntax = linked.unit.program.files[0].parsed.syntax
     return GoalInputs(
         goal=goal,
         image=linked.unit.image,
@@ -46,7 +47,9 @@ def of_goal(
         predefined=_predefined_in_settings(linked),
         root=end.files.root if end else None,
         config=config,
-        folders={reader.root.op: reader.folder for reader in lowered.readers} if lowered else {},
+        epoch=linked.epoch,
+        folders={each.root.op: (each.folder, each.is_built_on) for each in lowered.readers} if lowered else {},
+        frontend=syntax.value if syntax else "",
         beyond_stock=next(stock.obstacles(plan, stages), None),
         target_name=stock.target_name(plan, goal),
     )

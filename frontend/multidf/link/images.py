@@ -11,7 +11,9 @@ from multidf.files.links import is_outside
 from multidf.gocompat import paths
 from multidf.gocompat.text import quote
 from multidf.link.globalargs import GlobalArgs
-from multidf.lint.config import Remark
+from multidf.lint import config, rules
+from multidf.lint.config import CheckConfig, Remark
+from multidf.lint.rules import Finding
 from multidf.oci import reference
 from multidf.program.imagelines import STYLE, ImageLine
 from multidf.program.model import Program
@@ -38,11 +40,16 @@ class Declared(NamedTuple):
     # An error in anything but the tags counts only if the image is reached.
     problem: BuildError | None = None
 
+    def builds_as(self, other: "Declared") -> bool:
+        return self._replace(tags=other.tags, arguments=other.arguments) == other
+
 
 class Images(NamedTuple):
     # By the name in lower case, and by the tag in full.
     by_name: Mapping[str, Declared] = {}
     by_tag: Mapping[str, Declared] = {}
+    # The first tag in each repository, with its image, to warn of references that just miss it.
+    by_repository: Mapping[str, tuple[str, Declared]] = {}
     remarks: tuple[Remark, ...] = ()
     # The predefined ARGs on which any line depends.
     predefined: frozenset[str] = frozenset()
@@ -51,15 +58,27 @@ class Images(NamedTuple):
 def declare(program: Program, arguments: GlobalArgs, build_args: Mapping[str, str]) -> Images:
     by_name: dict[str, Declared] = {}
     by_tag: dict[str, Declared] = {}
+    by_repository: dict[str, tuple[str, Declared]] = {}
     reader = _LineReader(program, arguments, build_args)
     for line in program.images:
         image = by_name[line.name.lower()] = reader.read(line)
         for tag in image.tags:
-            first = by_tag.setdefault(str(reference.parse(tag).with_default_tag()), image)
+            parsed = reference.parse(tag).with_default_tag()
+            by_repository.setdefault(parsed.name, (tag, image))
+            first = by_tag.setdefault(str(parsed), image)
             if first is not image:
                 message = f"the tag {tag} is declared twice: for {first.name} at {first.place}, and for {image.name}"
                 reader.remarks.append(BuildError(f"{message} at {image.place}", image.place, first.place))
-    return Images(by_name, by_tag, tuple(reader.remarks), frozenset(reader.predefined))
+    if not _warns_of_near_misses(program):
+        by_repository = {}
+    return Images(by_name, by_tag, by_repository, tuple(reader.remarks), frozenset(reader.predefined))
+
+
+def _warns_of_near_misses(program: Program) -> bool:
+    """The entry file's `# check=` line can silence the warning for all its images."""
+    check = program.files[0].parsed.check
+    finding = Finding(rules.NEARLY_DECLARED_IMAGE, "", Place(program.files[0].source, 1, 1), ())
+    return not isinstance(check, CheckConfig) or config.counts(finding, [check])
 
 
 class _LineReader:

@@ -1,6 +1,6 @@
 """Links one unit for one platform. Nothing here depends on what the target reaches, or on any image."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
@@ -39,8 +39,8 @@ class Epoch(NamedTuple):
     instant: Instant | None
     # The same as image history has it.
     created: str = ""
-    # The git repository or the download that gives the time, if it is not a number.
-    source: Hashable = None
+    # The git repository or the download that gives the time, by its identifier and attributes in LLB.
+    source: tuple[str, tuple[tuple[str, str], ...]] | None = None
 
 
 class Linked(NamedTuple):

@@ -1,9 +1,10 @@
-"""Stock's 22 rules. Names, descriptions and messages are its output format: tools match on them."""
+"""Stock's 22 rules, and one of ours. Names, descriptions and messages are an output format: tools match on them."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from multidf.diagnostics.places import Place
+from multidf.diagnostics.places import Notice, Place
 
 
 class Rule(NamedTuple):
@@ -28,7 +29,7 @@ class Finding(NamedTuple):
     place: Place
     # The comments above the instruction: a `check=` among them adjusts the rules for it.
     comments: tuple[str, ...]
-    # Stock 1.26 did not make this finding, so it must not fail a build that passed then.
+    # An earlier release did not make this finding, so it must not fail a build that passed then.
     is_new: bool = False
 
 
@@ -136,3 +137,15 @@ EXPOSE_INVALID_FORMAT = Rule(
     "This will become an error in a future release",
     "EXPOSE instruction should not define an IP address or host-port mapping, found '{}'",
 )
+NEARLY_DECLARED_IMAGE = Rule(
+    "NearlyDeclaredImage",
+    "A reference that just misses the tag of a declared image is pulled, not built",
+    "{} is pulled: it is not the tag {} of the image {}, declared at {}",
+    documented=False,
+)
+
+
+def near_misses(findings: Iterable[Finding]) -> list[Notice]:
+    """The findings of our own rule, for a tool that shows no others."""
+    own = (each for each in findings if each.rule is NEARLY_DECLARED_IMAGE)
+    return [Notice(f"{each.message} ({each.rule.name})", each.place) for each in own]

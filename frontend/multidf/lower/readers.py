@@ -69,3 +69,7 @@ class Read(NamedTuple):
     origin: Origin = Origin.NONE
     # The op that reads it. None if the stage builds on the folder, or if the step could not be made.
     step: Op | None = None
+
+    @property
+    def is_guess(self) -> bool:
+        return Origin.UNKNOWN_BASE in self.origin

@@ -158,7 +158,9 @@ class Bases:
     def _wired(self, goal: Goal) -> Base | Needs | None:
         """The image as the client hands it over, finished. None if it has to be compiled here."""
         name = contexts.wire_name(goal.image)
-        context = name and self._options.has_contexts and contexts.named(self._options, name, goal.platform)
+        if not (name and self._options.has_contexts and self._facts.daemon.takes_wires):
+            return None
+        context = contexts.named(self._options, name, goal.platform)
         if not context:
             return None
         base = self.load(context, goal.platform or self._options.build_platform)
@@ -184,7 +186,10 @@ class Bases:
             if not contexts.is_http(context.value):
                 raise BuildError(f"invalid git context {context.value}")
             label = Label(f"[context {context.key}] ", context.value)
-            return Base(Output(sources.http(context.value, contexts.DOWNLOAD, label)))
+            download = Output(sources.http(context.value, contexts.DOWNLOAD, label))
+            if context.unpacks:
+                return Base(files.copy_to_root(download, f"/{contexts.DOWNLOAD}", unpack=True))
+            return Base(download)
         if kind == "local":
             rules = self._facts.rules(IgnoreNeed(rest, context.key))
             return rules if isinstance(rules, Needs) else Base(client_folder=ClientFolder(rest, context.key, "", rules))

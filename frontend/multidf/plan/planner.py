@@ -59,7 +59,12 @@ def plan(linked: Linked, scope: Scope, written_twins: Twins | None, facts: Facts
     stages = {number: _redirected(stage, twins.folded) for number, stage in sorted(walk.stages.items())}
     roots = [twins.folded.get(ref.number, ref.number) for ref in (*scope.roots, *scope.idle)]
     needed, spare = _ordered(stages, roots, twins.folded, walk.remarks)
-    remarks = (*notices, *walk.remarks, *surprises.notices(linked, needed, contexts))
+    remarks: tuple[Remark, ...] = (
+        *notices,
+        *walk.remarks,
+        *surprises.notices(linked, needed, contexts),
+        *surprises.near_misses(linked.unit, needed),
+    )
     return Plan(linked, facts.daemon, needed, spare, tuple(roots), twins.folded, walk.bases, contexts, scanner, remarks)
 
 

@@ -6,7 +6,11 @@ from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice, Place, Source
 from multidf.files import ignore
 from multidf.link.linker import Linked
-from multidf.link.stages import LinkedStage
+from multidf.link.stages import SCRATCH, ImageRef, LinkedStage
+from multidf.link.units import Unit
+from multidf.lint import rules
+from multidf.lint.rules import Finding
+from multidf.oci import reference
 from multidf.plan.bases import Base
 from multidf.program.model import File
 from multidf.request.contexts import IGNORE_FILE, ClientFolder
@@ -24,6 +28,25 @@ def notices(linked: Linked, stages: Sequence[LinkedStage], contexts: Mapping[Sou
             warned.add(file.source)
             if folder := contexts[file.source].client_folder:
                 yield from _unused_rules(linked, file, folder, place)
+
+
+def near_misses(unit: Unit, stages: Sequence[LinkedStage]) -> Iterator[Finding]:
+    """A pulled reference in the repository of a declared tag often shows a forgotten `--build-arg TAG`."""
+    if not unit.images.by_repository:
+        return
+    own = {reference.parse(tag).name for tag in unit.image.tags} if unit.image else set()
+    for stage in filter(lambda stage: stage.is_built, stages):
+        uses = [(stage.head.base, stage.written.syntax.opening)]
+        uses += ((ref, step.instruction) for step in stage.steps for ref in step.sources)
+        for ref, instruction in uses:
+            if not isinstance(ref, ImageRef) or ref.name == SCRATCH:
+                continue
+            repository = reference.parse(ref.name).name
+            if repository in unit.images.by_repository and repository not in own:
+                tag, image = unit.images.by_repository[repository]
+                values = (ref.name, tag, image.name, str(image.place))
+                finding = rules.NEARLY_DECLARED_IMAGE.at(instruction.place, *values, comments=instruction.comments)
+                yield finding._replace(is_new=True)
 
 
 def _borrowed_defaults(linked: Linked, stages: Sequence[LinkedStage]) -> Iterator[Notice]:

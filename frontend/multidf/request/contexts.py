@@ -34,6 +34,8 @@ class NamedContext(NamedTuple):
     key: str
     value: str
     declares: Declares | None = None
+    # A library that is a download is an archive, and stands for the files in it.
+    unpacks: bool = False
 
 
 class ClientFolder(NamedTuple):

@@ -7,6 +7,8 @@ from multidf.gocompat.text import quote
 
 CURRENT = "1.29"
 PREVIOUS = "1.26"
+# What we write where a file names no image of our frontend.
+OUR_IMAGE = "myorg/multi-df"
 
 
 def wants_previous(build_args: Mapping[str, str]) -> bool:

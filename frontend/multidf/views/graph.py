@@ -9,6 +9,7 @@ from multidf.diagnostics.redact import redact
 from multidf.inputs.graph import Node, for_reading, node_of
 from multidf.inputs.record import Context, GoalInputs, Inputs, Pulled, Stage, StageInputs, Used
 from multidf.link.images import Declared
+from multidf.lint.rules import near_misses
 from multidf.replies.locations import Json
 from multidf.views import tree
 from multidf.views.report import Inquiry, Report, unknown_images
@@ -27,7 +28,8 @@ def report(inquiry: Inquiry) -> Report:
     outcome = inquiry.overview(inquiry.goals(inquiry.platform))
     graph = _Graph(outcome.inputs())
     texts = {"mermaid": graph.mermaid, "dot": graph.dot, "tree": graph.tree}
-    return Report(graph.document, texts, outcome.remarks.notices(), unknown_images(outcome, TRIGGERS_UNKNOWN))
+    warnings = [*outcome.remarks.notices(), *near_misses(outcome.remarks.findings())]
+    return Report(graph.document, texts, warnings, unknown_images(outcome, TRIGGERS_UNKNOWN))
 
 
 class _Graph:

@@ -26,6 +26,8 @@ class Audience(Enum):
 class Inquiry(NamedTuple):
     compiler: Compiler
     audience: Audience
+    # The goals of a bake file's targets, which have platforms of their own.
+    chosen: Sequence[Goal] | None = None
 
     @property
     def platform(self) -> Platform | None:
@@ -38,6 +40,8 @@ class Inquiry(NamedTuple):
 
     def goals(self, platform: Platform | None) -> list[Goal]:
         """The target, or everything if there is none."""
+        if self.chosen is not None:
+            return list(self.chosen)
         target = self.compiler.options.target
         return [self.compiler.goal(target, platform)] if target else self.compiler.goals_for_everything(platform)
 

@@ -31,7 +31,7 @@ def _describe(inquiry: Inquiry) -> Report:
 
     takes_target = named(("target", "Target build stage"))
     listed = {"frontend.outline": takes_target, "frontend.targets": [], "frontend.subrequests.describe": None}
-    if not inquiry.compiler.program.is_one_file:
+    if not inquiry.compiler.program.is_plain:
         listed |= {"frontend.assemble": takes_target, "frontend.graph": takes_target}
     document = [
         {"name": name, "version": "1.0.0", "type": "rpc", "description": BY_REQUEST[name].summary, "opts": opts}

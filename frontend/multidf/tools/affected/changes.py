@@ -14,7 +14,7 @@ from multidf.files.disk import DiskSource
 from multidf.files.tree import Entry, FileSource, Kind, WalkedTree, child, with_folders
 
 # Starts the content of a file that is not known. It is no Dockerfile and no ignore file, so whatever needs it fails.
-UNKNOWN = b"[unknown\n"
+UNKNOWN = b"[unknown!\n"
 
 
 class Item(NamedTuple):

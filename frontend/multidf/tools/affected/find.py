@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from multidf.compiler import variants
 from multidf.diagnostics.errors import BuildError
-from multidf.facts.needs import Goal
 from multidf.files.disk import DiskSource
 from multidf.link import targets
 from multidf.oci.platform import Platform
 from multidf.request.contexts import IGNORE_FILE
+from multidf.tools import images
 from multidf.tools.affected.changes import Changes, machine_path
 from multidf.tools.affected.compare import Comparison, failed_before
 from multidf.tools.affected.reads import Reads
 from multidf.tools.affected.survey import Survey
+from multidf.tools.images import as_target, selected
 from multidf.tools.project import BakeTarget, Project, Request, is_folder_value, open_project
 from multidf.views.targets import agreeing_names
 
@@ -79,24 +80,17 @@ def _names(project: Project) -> list[str]:
     if target := project.request.target:
         members = project.members([target])
         for name in members:
-            if name not in project.unlinked and not targets.select(catalogue, name).image:
-                targets.find(catalogue, name)
+            if name not in project.unlinked:
+                selected(project, name)
         return members
-    if not compiler.catalogue.stages and project.groups:
-        members = project.members(None)
-        goals = [goal for name in members if name not in project.unlinked for goal in goals_of(project, name)]
-        return list(dict.fromkeys([*(goal.image for goal in compiler.inputs(goals)), *members]))
-    # A stage of that very name wins, but not over `NAME:`.
-    names = [f"{line.name}:" if key in catalogue.by_name else line.name for key, line in catalogue.images.items()]
+    if compiler.program.is_made_up:
+        return images.everything(project)
+    names = [as_target(project, line.name) for line in compiler.program.images]
     agreeing = agreeing_names(compiler, compiler.options.platforms_to_build[0])
     for stage in catalogue.stages:
         is_offer = stage.name in agreeing and catalogue.by_name[stage.name][stage.file.source][-1] is stage
         names.append(stage.name if is_offer else targets.name_of(catalogue, stage))
     return list(dict.fromkeys([*names, *project.unlinked]))
-
-
-def goals_of(project: Project, name: str) -> list[Goal]:
-    return [project.compiler.goal(name, platform) for platform in project.platforms_of(name)]
 
 
 def _own_reason(name: str, old: Project, new: Project, changes: Changes) -> str:

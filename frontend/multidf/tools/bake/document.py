@@ -1,74 +1,54 @@
-"""What both kinds of bake file share: the targets that were asked for, their names, and the JSON."""
+"""A bake file as JSON, and names and paths as bake needs them spelled."""
 
 import json
-import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from multidf.compiler.compile import Compiler
-from multidf.diagnostics.errors import BuildError
-from multidf.link import targets
-from multidf.link.images import Declared
+from multidf.files import native
+from multidf.gocompat import paths
 from multidf.link.targets import Selected
-from multidf.oci.platform import Platform
+from multidf.tools.bakefile.targets import DEFAULT_GROUP
 
-Target = dict[str, object]
-_GROUP = "default"
-
-
-class Request(NamedTuple):
-    compiler: Compiler
-    # Both are as typed, so the printed file works from the same folder.
-    entry: str
-    context: str
-
-    @property
-    def entry_in_context(self) -> str:
-        """Bake looks for a Dockerfile from the context."""
-        return os.path.relpath(self.entry, self.context)
+Target = dict[str, Any]
+# A longer value is written once, as a variable, however many targets have it.
+_LONGEST_REPEATED = 200
+# Stands for the start of a reference to a variable, while the users' own `${` is escaped.
+_REFERENCE = "\udc00{"
 
 
-def wanted(compiler: Compiler, names: Sequence[str] | None) -> list[Selected]:
-    """Every image, if there is no list. A name that means nothing is an error."""
-    catalogue, program = compiler.catalogue, compiler.program
-    if names is None:
-        if not program.images:
-            path = program.files[0].source.path
-            raise BuildError(f"{path} has no `# image=` line: add some, or name the stages to build after it")
-        return [Selected(line.name, "") for line in program.images]
-    selected = [targets.select(catalogue, name) for name in names]
-    for each in selected:
-        if not each.image:
-            targets.find(catalogue, each.target)
-    return list(dict.fromkeys(selected))
+class BakeFile(NamedTuple):
+    targets: Mapping[str, Target]
+    # The targets that were asked for. The others are built only for their users.
+    group: Sequence[str]
+
+    def text(self) -> str:
+        variables: dict[str, str] = {}
+        # Flags such as --push apply to `*`, and bake fails if that matches no target.
+        targets = {name: _written(target, variables) for name, target in self.targets.items()} or {"nothing": {}}
+        document: dict[str, object] = {"group": {DEFAULT_GROUP: {"targets": self.group}}, "target": targets}
+        if variables:
+            document["variable"] = {name: {"default": value} for value, name in variables.items()}
+        # Bake reads every string as a template, keys too. JSON's own braces never follow `$` or `%`.
+        escaped = json.dumps(document, indent=2).replace("${", "$${").replace("%{", "%%{")
+        return escaped.replace(f'"{json.dumps(_REFERENCE)[1:-1]}MULTIDF_', '"${MULTIDF_') + "\n"
 
 
-def tags(compiler: Compiler, selected: Selected) -> tuple[str, ...]:
-    """Only an image itself has tags, and no other stage of its file."""
-    if not selected.image:
-        return ()
-    first, *others = (_declared(compiler, selected.image, each) for each in compiler.options.platforms_to_build)
-    if selected.target:
-        return ()
-    if any(other.tags != first.tags for other in others):
-        raise BuildError(f"the tags of {first.name} differ between the platforms: name one --platform", first.place)
-    return first.tags
+def _written(target: Target, variables: dict[str, str]) -> Target:
+    written = {key: value for key, value in target.items() if value or value is False}
+    shared = target.get("args", {}).get("MULTIDF_SHARE", "")
+    if len(shared) > _LONGEST_REPEATED:
+        name = variables.setdefault(shared, f"MULTIDF_SHARE_{len(variables) + 1}")
+        written["args"] = {**target["args"], "MULTIDF_SHARE": f"{_REFERENCE}{name}}}"}
+    return written
 
 
-def _declared(compiler: Compiler, name: str, platform: Platform | None) -> Declared:
-    image = compiler.images(platform).by_name[name.lower()]
-    if image.problem:
-        raise image.problem
-    return image
-
-
-class Names:
+class TargetNames:
     """Bake allows letters, digits, `_` and `-`. An image whose name is such keeps it, whatever else is listed."""
 
-    def __init__(self, compiler: Compiler) -> None:
-        self._kept = {line.name for line in compiler.program.images if _spelled(line.name) == line.name} - {_GROUP}
-        self._taken = {_GROUP, *self._kept}
+    def __init__(self, images: Iterable[str]) -> None:
+        self._kept = {name for name in images if _spelled(name) == name} - {DEFAULT_GROUP}
+        self._taken = {DEFAULT_GROUP, *self._kept}
 
     def new(self, selected: Selected, suffix: str = "") -> str:
         if selected.image in self._kept and not selected.target and not suffix:
@@ -86,15 +66,9 @@ def _spelled(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name).lstrip("-") or "target"
 
 
-def folder(path: str) -> str:
-    """Spelled so that bake cannot take it for a URL or a target."""
-    cleaned = os.path.normpath(path)
+def folder(*parts: str) -> str:
+    """The joined path, spelled so that bake cannot take it for a URL or a target."""
+    cleaned = paths.join(*map(native.to_posix, parts)) or "."
+    has_drive = re.match(r"[A-Za-z]:/", cleaned)
     is_unclear = ":" in cleaned or cleaned.startswith(("github.com/", "git@", "-"))
-    return os.path.join(".", cleaned) if is_unclear else cleaned
-
-
-def text(by_name: Mapping[str, Target], group: Sequence[str]) -> str:
-    filled = {name: {key: value for key, value in each.items() if value} for name, each in by_name.items()}
-    document = {"group": {_GROUP: {"targets": group}}} | ({"target": filled} if filled else {})
-    # Bake reads every string as a template, keys too. JSON's own braces never follow `$` or `%`.
-    return json.dumps(document, indent=2).replace("${", "$${").replace("%{", "%%{") + "\n"
+    return f"./{cleaned}" if is_unclear and not cleaned.startswith("/") and not has_drive else cleaned

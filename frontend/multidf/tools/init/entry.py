@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from multidf.compiler.compile import Compiler
 from multidf.diagnostics.errors import shown_path
-from multidf.tools.bake.linked import FRONTEND
+from multidf.request.stock import OUR_IMAGE as FRONTEND
 from multidf.tools.bakefile.targets import Target, dockerfile_of, relative
 from multidf.tools.project import Request, open_project
 

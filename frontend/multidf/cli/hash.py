@@ -1,0 +1,60 @@
+"""`multi-df hash`: a fingerprint for each image."""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+
+from multidf.cli import flags, terminal
+from multidf.diagnostics.errors import shown_text
+from multidf.diagnostics.redact import redact
+from multidf.tools import hashing, images
+from multidf.tools.hashing import Hashed
+from multidf.tools.project import open_project
+from multidf.tools.registry import Registry
+
+SUMMARY = "Print a fingerprint of each image, which changes when the image would"
+EXAMPLE = "multi-df hash images.Dockerfile"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] SOURCE [IMAGE ...]"
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="an entry, bake or compose file")
+    flags.add_names(parser, "IMAGE", "only these images or groups")
+    add("--format", choices=("text", "json"), default="text", help="json is an object, by name")
+    add("--offline", action="store_true", help="look nothing up: a pulled image counts by its reference")
+    add("--explain", action="store_true", help="print what went in, one input to a line")
+    flags.add_to(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    request = flags.request_of(arguments, [arguments.source])
+    project = open_project(request)
+    terminal.tell("warning", project.notices)
+    registry = None if arguments.offline else Registry()
+    if registry:
+        project = hashing.looking_up(project, registry)
+    members = project.members(arguments.names) if arguments.names else images.everything(project)
+    if unlinked := [name for name in members if name in project.unlinked]:
+        terminal.tell("note", [f"a target that is not linked has no fingerprint: {', '.join(unlinked)}"])
+    asked = [images.image_name(project, name) for name in members if name not in project.unlinked]
+    hashed = hashing.hash_images(project, asked, registry)
+    terminal.tell("warning", hashed.notices)
+    names = list(dict.fromkeys(asked if arguments.names else hashed.images))
+    values = {name: hashed.images[name].fingerprint for name in names}
+    explanation = _explained(hashed, names) if arguments.explain else ()
+    if arguments.format == "json":
+        terminal.write(json.dumps(values, indent=2) + "\n")
+        # Standard output stays one JSON document.
+        terminal.tell("explain", explanation)
+    else:
+        terminal.write("".join(f"{name} {value}\n" for name, value in values.items()))
+        terminal.write(shown_text("".join(f"{redact(line)}\n" for line in explanation)))
+    return 0
+
+
+def _explained(hashed: Hashed, names: Sequence[str]) -> Iterator[str]:
+    """It covers the images that these use too, since a difference may lie there."""
+    for name in dict.fromkeys([*names, *hashed.images]):
+        for platform, each in hashed.images[name].by_platform.items():
+            yield from (f"{name} {platform} {line}" for line in each.explain())

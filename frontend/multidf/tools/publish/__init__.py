@@ -1,0 +1,1 @@
+"""Brings a registry up to date with the files."""

@@ -1,0 +1,138 @@
+"""One bake run that builds images and pushes each under its fingerprint tag. No declared tag moves here."""
+
+import json
+import os
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from multidf.diagnostics.errors import BuildError
+from multidf.facts.needs import Goal
+from multidf.link.targets import Selected
+from multidf.request.stock import OUR_IMAGE
+from multidf.tools import buildx
+from multidf.tools.bake.document import BakeFile, Target, TargetNames
+from multidf.tools.bake.targets import Targets
+from multidf.tools.bake.wiring import Frontend
+from multidf.tools.hashing import Hashed
+from multidf.tools.images import machine
+from multidf.tools.registry import Registry
+
+_POLICY = "EXPERIMENTAL_BUILDKIT_SOURCE_POLICY"
+
+
+class Extras(NamedTuple):
+    """What goes on a build, and stays out of the fingerprint."""
+
+    labels: Mapping[str, str] = {}
+    annotations: Sequence[str] = ()
+    bake_arguments: Sequence[str] = ()
+
+
+class Builder:
+    def __init__(self, hashed: Hashed, registry: Registry, extras: Extras) -> None:
+        self._hashed = hashed
+        self._project = hashed.project
+        self._registry = registry
+        self._extras = extras
+
+    def build(
+        self, pushed: Mapping[str, Sequence[str]], published: Mapping[str, str], uncached: Collection[str]
+    ) -> None:
+        """`pushed` has the names under which to push each image, and `published` the references of those to pull."""
+        targets = Targets(self._project, list(pushed), Frontend.STOCK_IF_POSSIBLE, published)
+        written, group = targets.file()
+        written = {name: target | {"tags": []} for name, target in written.items()}
+        for image, tags in pushed.items():
+            name = targets.names_of(image)[0]
+            written[name] = self._pushing(written[name], tags)
+        for image in self._hashed.images:
+            for name in targets.names_of(image):
+                written[name] |= self._pinned_platform(image, written[name])
+                if image in uncached:
+                    written[name]["no-cache"] = True
+        for name in filter(written.__contains__, self._project.unlinked.keys() & uncached):
+            written[name]["no-cache"] = True
+        status = self._bake(BakeFile(self._idle_targets() | written, group))
+        if status:
+            raise BuildError(f"the build failed, so no tag was moved{self._missing_frontend(targets, written)}")
+
+    def _idle_targets(self) -> dict[str, Target]:
+        """Bake refuses a `--set` for a target that it does not know, so every image needs one."""
+        declared = [line.name for line in self._project.compiler.program.images]
+        names = TargetNames(declared)
+        return {name: {} for name in (*(names.new(Selected(each, "")) for each in declared), *self._project.unlinked)}
+
+    def _pushing(self, target: Target, tags: Sequence[str]) -> Target:
+        outputs = target.get("output", [])
+        to_registry = [each for each in outputs if each.get("type") in ("image", "registry")]
+        others = [each for each in outputs if each not in to_registry and each.get("type") != "cacheonly"]
+        # The target's own image output keeps its options, such as the compression.
+        own = to_registry[0] if to_registry else {}
+        options = {key: value for key, value in own.items() if key not in ("name", "push-by-digest")}
+        return target | {
+            "tags": list(tags),
+            "output": [options | {"type": "image", "push": "true"}, *others],
+            "labels": {**target.get("labels", {}), **self._extras.labels},
+            "annotations": [*target.get("annotations", ()), *self._extras.annotations],
+        }
+
+    def _pinned_platform(self, image: str, target: Target) -> Target:
+        """The fingerprint is for this machine's platform, and the builder may have another."""
+        goal = self._hashed.inputs.get(Goal(image, ("",), None))
+        own = machine(self._project, None)
+        if target["platforms"] or not goal or not goal.config or goal.config.platform.normalized() != own:
+            return {}
+        return {"platforms": [str(own)]}
+
+    def _bake(self, file: BakeFile) -> int:
+        # Bake would turn this variable into a build-arg that no fingerprint has seen.
+        environment = {name: value for name, value in os.environ.items() if name != "SOURCE_DATE_EPOCH"}
+        with tempfile.TemporaryDirectory(prefix="multi-df-") as folder:
+            definition, policy = Path(folder, "publish.json"), Path(folder, "policy.json")
+            definition.write_text(file.text())
+            policy.write_text(json.dumps({"rules": [*_users_rules(), *self._pins()]}))
+            words = ["--file", str(definition), *self._extras.bake_arguments]
+            return buildx.bake(words, environment | {_POLICY: str(policy)})
+
+    def _pins(self) -> list[dict[str, Any]]:
+        """Source policy rules that hold the build to what was hashed. A named context could replace a stage."""
+        updates: dict[str, dict[str, Any]] = {
+            f"docker-image://{name}": {"identifier": f"docker-image://{name}@{digest}"}
+            for name, digest in self._registry.pinned.items()
+            if "@" not in name
+        }
+        updates |= {name: {"attrs": {"git.checksum": commit}} for name, commit in self._hashed.commits.items()}
+        return [
+            {"action": "CONVERT", "selector": {"identifier": name, "match_type": "EXACT"}, "updates": update}
+            for name, update in updates.items()
+        ]
+
+    def _missing_frontend(self, targets: Targets, written: Mapping[str, Target]) -> str:
+        """Explains a failure whose likely cause is that our own image is not published."""
+        entry = self._project.compiler.program.files[0].parsed.syntax
+        for image, reason in targets.needing_ours().items():
+            arguments = written[targets.names_of(image)[0]]["args"]
+            frontend = arguments.get("BUILDKIT_SYNTAX") or (entry.value if entry else OUR_IMAGE)
+            try:
+                if self._registry.digest(frontend):
+                    continue
+            except BuildError:
+                pass
+            return (
+                f".\n{image} needs the multi-df frontend, since stock cannot build it: {reason}\n"
+                f"The frontend's image {frontend} cannot be pulled from here. Publish it from a checkout of multi-df, "
+                "with `docker buildx build --tag REGISTRY/multi-df --push .`, and name it in the `# syntax=` line or "
+                "with --build-arg BUILDKIT_SYNTAX=REGISTRY/multi-df"
+            )
+        return ""
+
+
+def _users_rules() -> list[Any]:
+    if not (path := os.environ.get(_POLICY)):
+        return []
+    try:
+        return list(json.loads(Path(path).read_bytes()).get("rules", ()))
+    except (ValueError, AttributeError):
+        raise BuildError(f"{path}, which {_POLICY} names, is not a source policy in JSON") from None
