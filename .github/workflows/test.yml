@@ -28,7 +28,7 @@ jobs:
       # The checkout belongs to the runner's user, and the tests run as root.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       # Debian's own Python is older than 3.11.5.
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           environment-name: test
