@@ -69,11 +69,22 @@ def csv_fields(line: str) -> list[str]:
     while position <= len(line):
         match = field.match(line, position)
         if not match:
-            cause = 'extraneous or missing " in quoted-field' if line[position] == '"' else 'bare " in non-quoted-field'
-            raise BuildError(f"parse error on line 1, column {position + 1}: {cause}")
+            raise _bad_quote(line, position)
         fields.append(match[2] if match[1] is None else match[1].replace('""', '"'))
         position = match.end() + 1
     return fields
+
+
+def _bad_quote(line: str, start: int) -> BuildError:
+    """The error for the field at `start`. Go counts the column in bytes."""
+    if quoted := re.compile(r'"(?:[^"]|"")*+').match(line, start):
+        is_closed = quoted.end() < len(line)
+        cause = 'extraneous or missing " in quoted-field'
+        position = quoted.end() if is_closed else line.rindex('"') + 1
+    else:
+        cause, position = 'bare " in non-quoted-field', line.index('"', start)
+    column = len(line[:position].encode(errors="surrogateescape")) + 1
+    return BuildError(f"parse error on line 1, column {column}: {cause}")
 
 
 def table(rows: list[list[str]], gap: int) -> str:
