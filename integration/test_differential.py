@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, seed, settings
 from integration.support import differential
 from integration.support.clients import OURS, STOCK, STOCK_LABS
 from integration.support.gateway import BUILT_IN, IN_PROCESS, Gateway
-from tests.support import generator
+from tests.support import differences, generator
 from tests.support.cases import CASES, CONTEXT, FINDINGS, REFUSED
 from tests.support.compare import assert_same, readable
 from tests.support.cut import cut
@@ -18,6 +18,7 @@ from tests.support.cut import cut
 PADDING = ("#" + "x" * 999 + "\n") * 200
 TRIMMED = {"build-arg:MULTIDF_MESSAGE_BUDGET": "150000"}
 NESTED = {"build-arg:MULTIDF_MESSAGE_BUDGET": "0"}
+SUBREQUESTS = ("lint", "outline", "targets")
 
 
 def converted(client, source, opts, **folders):
@@ -92,8 +93,45 @@ def test_as_the_labs_frontend(rig, name):
 def test_refused_in_the_same_words(rig, name):
     (text, opts, _), words = REFUSED[name]
     with Gateway(rig) as gateway:
-        for frontend in (BUILT_IN, OURS):
-            assert words in gateway.solve(frontend, opts, differential.one_file(text)).error
+        stock, ours = (gateway.solve(each, opts, differential.one_file(text)) for each in (BUILT_IN, OURS))
+    assert words in stock.error
+    differential.compare_builds(stock, ours, name)
+
+
+@pytest.mark.parametrize(
+    ("other", "complaint"),
+    [
+        ("FROM busybox\nSTOPSIGNAL 0\n", "another error"),
+        ("FROM busybox\n\nSTOPSIGNAL NOPE\n", "another place"),
+        ("FROM busybox\n", "only one refuses"),
+    ],
+)
+def test_errors_of_another_kind_or_place_differ(rig, other, complaint):
+    with Gateway(rig) as gateway:
+        stock = gateway.solve(BUILT_IN, differential.FIXED, differential.one_file("FROM busybox\nSTOPSIGNAL NOPE\n"))
+        ours = gateway.solve(IN_PROCESS, differential.FIXED, differential.one_file(other))
+    with pytest.raises(AssertionError, match=complaint):
+        differential.compare_builds(stock, ours, "")
+
+
+LISTED = {
+    differences.OWN_NAME: "FROM scratch AS busybox ; COPY --from=busybox /bin /",
+    differences.LINKED_OWNER: "FROM busybox ; COPY --link --chmod=600 --chown=nobody --from=alpine /etc /e",
+    differences.HEALTHCHECK_FLAG: "FROM scratch ; HEALTHCHECK --what NONE",
+    differences.DIRECTIVE_LINE: "# escape=x ; FROM scratch",
+    differences.EMPTY_RUN: "FROM busybox ; RUN [] ; ENV a b",
+    differences.UNEXPANDED_WORD: "FROM scratch ; ENV A=$NONE'",
+    differences.TARGETS_OF_NO_STAGE: "ARG A",
+    differences.TARGETS_WITH_CHECK: "FROM scratch AS a ; # check=skip=all ; # b is last ; FROM a AS b",
+}
+
+
+@pytest.mark.parametrize("difference", LISTED, ids=str)
+def test_a_listed_difference_is_real(rig, difference):
+    """An excuse that nothing needs any longer must leave the tests and the manual."""
+    before = difference.uses
+    differential.check(rig, IN_PROCESS, LISTED[difference].replace(" ; ", "\n") + "\n", {}, subrequests=SUBREQUESTS)
+    assert difference.uses > before
 
 
 @pytest.mark.parametrize("rule", FINDINGS)
@@ -102,7 +140,7 @@ def test_findings_are_stocks(rig, rule):
     with Gateway(rig) as gateway:
         stock, ours = (gateway.solve(each, {"requestid": "frontend.lint"}, files) for each in (BUILT_IN, OURS))
     assert rule in stock.metadata["result.txt"].decode()
-    assert_same(differential.comparable(stock), differential.comparable(ours))
+    differential.compare_replies(stock, ours, rule)
     assert stock.metadata["result.txt"] == ours.metadata["result.txt"]
 
 
@@ -131,7 +169,7 @@ def test_replies_are_stocks(rig, request_id, text):
     with Gateway(rig) as gateway:
         asked = ({"requestid": f"frontend.{request_id}"}, differential.one_file(text))
         stock, ours = gateway.solve(STOCK, *asked), gateway.solve(OURS, *asked)
-    assert_same(differential.comparable(stock), differential.comparable(ours))
+    differential.compare_replies(stock, ours, request_id)
     assert stock.metadata.get("result.txt") == ours.metadata.get("result.txt")
     if request_id != "lint":
         assert stock.metadata == ours.metadata
@@ -150,7 +188,7 @@ def test_build_warnings_are_stocks(client):
 @pytest.mark.parametrize(("frontend", "count", "first_seed"), [(OURS, 30, 1), (IN_PROCESS, 75, 2), (IN_PROCESS, 75, 3)])
 def test_generated_files(rig, frontend, count, first_seed):
     """hack/differential runs this with more files."""
-    outcomes, differences = {}, []
+    outcomes, found = {}, []
 
     @seed(first_seed + int(os.environ.get("DIFFERENTIAL_SEED", "0")))
     @settings(
@@ -161,15 +199,16 @@ def test_generated_files(rig, frontend, count, first_seed):
     )
     @given(generator.builds)
     def compare(build):
-        subrequests = ("lint", "outline", "targets") if frontend == IN_PROCESS else ()
+        subrequests = SUBREQUESTS if frontend == IN_PROCESS else ()
         try:
             outcomes[repr(build)] = differential.check(rig, frontend, *build, subrequests=subrequests)
         except AssertionError as difference:
             # A long run should show every kind of difference, not stop at the first.
-            differences.append(str(difference))
+            found.append(str(difference))
 
     compare()
-    assert not differences, f"{len(differences)} differences:\n" + "\n=====\n".join(differences[:20])
+    assert not found, f"{len(found)} differences:\n" + "\n=====\n".join(found[:20])
     kinds = list(outcomes.values())
     print(f"\n{frontend}: {len(kinds)} different files:", {kind: kinds.count(kind) for kind in sorted(set(kinds))})
+    print("excused so far:", {str(each): each.uses for each in differences.ALL if each.uses})
     assert kinds.count("built and cut") > len(kinds) / 4 and "refused" in kinds

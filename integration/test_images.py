@@ -12,6 +12,7 @@ from integration.test_differential import NESTED, TRIMMED
 from integration.test_parts import PARTS
 from rig.tools import OLD_BUILDKIT
 from tests.support import image_sets
+from tests.support.differences import EVERY_PATH_IS_SENT, WHOLE_SUBFOLDER
 
 ENTRY = "images.Dockerfile"
 CHAIN = {
@@ -54,7 +55,7 @@ def printed(client, folder, arguments, *flags):
 @pytest.mark.parametrize("worker", range(2))
 def test_generated_sets(client, worker):
     """IMAGE_SETS sets how many there are."""
-    agreed = refused = only_ours = 0
+    agreed = refused = 0
     differences = []
     # An older daemon's own frontend is not the stock that we follow.
     current_stock = [f"--set=*.args.BUILDKIT_SYNTAX={STOCK}"] if client.rig.release == OLD_BUILDKIT else []
@@ -65,22 +66,40 @@ def test_generated_sets(client, worker):
             (folder / path).symlink_to(target)
         # Every other pair of seeds takes the oracle that the command prints.
         oracle = printed(client, folder, arguments, "--stock") if seed % 4 > 1 else {"target": literal(wired)}
-        # `COPY .` of a subfolder has another cache key than stock's, so it runs twice, and the clock must be kept out.
-        flags = REPRODUCIBLE if any("COPY . " in text for text in files.values()) else AS_IMAGES
+        flags = AS_IMAGES
+        if any("COPY . " in text for text in files.values()):
+            # The step then runs once for each frontend, so the clock must be kept out of the digests.
+            WHOLE_SUBFOLDER.excuse()
+            flags = REPRODUCIBLE
         stock, stock_error = digests(client, folder, oracle, *flags, *current_stock)
         shared = {"BUILDKIT_SYNTAX": OURS, **arguments} | ({"MULTIDF_SHARE": "*"} if seed % 3 else {})
         targets = {name: {"dockerfile": ENTRY, "target": name, "args": shared} for name in wired}
         ours, our_error = digests(client, folder, {"target": targets}, *flags)
-        # Stock's client drops one of two paths through the same link. For a subfolder we send both.
-        is_stocks_fault = not stock and ours and "not found" in stock_error and "near" in stock_error
-        if ours != stock and not is_stocks_fault:
+        # Of several steps that miss a file, either may fail first, so only the kind of error is compared.
+        both_miss_a_file = all('": not found' in error for error in (stock_error, our_error))
+        if ours != stock or not (stock or both_miss_a_file):
             differences.append(f"seed {seed}: {files}\n{stock_error}\n{our_error}")
         agreed += bool(stock) and ours == stock
         refused += not stock
-        only_ours += bool(is_stocks_fault)
-    print(f"\n{agreed} sets built to stock's digests; stock refused {refused}, of which we built {only_ours}")
+    print(f"\n{agreed} sets built to stock's digests; both refused {refused}")
     assert not differences, "\n=====\n".join(differences)
     assert agreed > refused
+
+
+@pytest.mark.parametrize(
+    ("sources", "copied"),
+    [("self/self/a", ["a"]), ("near/b near/c", ["b", "c"]), ("!bang a", ["!bang", "a"])],
+    ids=["one link twice", "two paths through one link", "an exclamation mark"],
+)
+def test_paths_that_stocks_client_leaves_out(client, sources, copied):
+    files = {f"app/{path}": unique() for path in ("a", "d/b", "d/c", "!bang")}
+    folder = client.tree(files | {ENTRY: "# image=app app\n", "app/Dockerfile": f"FROM scratch\nCOPY {sources} /\n"})
+    (folder / "app/self").symlink_to(".")
+    (folder / "app/near").symlink_to("d")
+    for frontend in (STOCK, OURS):
+        client.buildctl(frontend, context=folder / "app", dockerfile=folder / "app").failed('": not found')
+    declared = client.buildctl(OURS, {"filename": ENTRY}, context=folder, dockerfile=folder)
+    assert declared.files() == copied, EVERY_PATH_IS_SENT
 
 
 def test_a_path_through_a_link_beside_wildcards_in_a_copy_and_an_exception(client):

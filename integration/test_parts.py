@@ -10,6 +10,7 @@ from benchmarks import workloads
 from integration.support import images, layouts
 from integration.support.clients import OURS, STOCK, unique, write
 from rig.tools import OLD_BUILDKIT
+from tests.support.differences import HARD_LINKS
 
 PARTS = {"build-arg:MULTIDF_MESSAGE_BUDGET": "8000"}
 PADDING = "x" * 5000
@@ -115,6 +116,27 @@ def test_files_cross_unchanged(client):
     assert ours[2:] == stock[2:]
     assert "/some/a 4751 12:34 1234567890 2" in ours[1]
     assert ours[2]["plain/marked"][-1] == "green"
+
+
+def test_mounts_show_hard_links_and_the_root_folder(client):
+    def observed(source, opts):
+        text = (
+            "FROM busybox AS make\nRUN mkdir /d /e && echo a > /d/a && ln /d/a /e/far && chmod 600 /d/a "
+            f"&& chmod 711 / && chown 12:34 / && : {unique()}{PADDING}\n"
+            "FROM busybox AS look\nRUN --mount=from=make,source=/d,target=/d --mount=from=make,source=/e,target=/e "
+            f"stat -c %i /d/a /e/far | uniq | wc -l > /links && : {unique()}{PADDING}\n"
+            "RUN --mount=from=make,target=/m,rw stat -c '%a %u:%g' /m /m/d/a >> /seen\n"
+            "RUN --mount=from=make,target=/m stat -c '%a %u:%g' /m >> /seen\n"
+            "RUN --mount=from=make,source=/d,target=/d stat -c %h /d/a >> /links\n"
+            "FROM scratch\nCOPY --from=look /seen /links /\n"
+        )
+        return client.buildctl(source, opts, context={}, dockerfile={"Dockerfile": text})
+
+    stock, ours = observed(STOCK, {}), observed(OURS, PARTS)
+    assert part_count(ours) > 1
+    assert ours.read("seen") == stock.read("seen") == "755 12:34\n600 0:0\n711 12:34\n"
+    # The number of different files, and then the number of names that one has.
+    assert (stock.read("links"), ours.read("links")) == ("1\n2\n", "2\n1\n"), HARD_LINKS
 
 
 @pytest.mark.parametrize("depth", range(DEPTH))

@@ -4,6 +4,7 @@ It sees what no command line shows: a frontend's definition and image config wit
 a subrequest's reply. Its message classes come from the daemon's reflection, not from our protos.
 """
 
+import json
 import threading
 import time
 from functools import cache
@@ -22,7 +23,9 @@ from multidf.gateway.bridge import Bridge
 from multidf.llb import files as file_ops
 from multidf.llb.definition import marshal
 from multidf.llb.ops import Label, Output
+from multidf.pb import gateway_pb2 as wire
 from multidf.pb import ops_pb2 as pb
+from multidf.replies.failure import status_of
 from multidf.request.options import Options
 from rig.tools import oracle_for
 
@@ -36,6 +39,20 @@ class Reply(NamedTuple):
     # Serialised, by platform id; the only one under "".
     definitions: dict
     error: str = ""
+    # For each place that the error shows, its line numbers.
+    places: tuple = ()
+
+
+def _refusal(status):
+    sources = (json.loads(each.value) for each in status.details if each.type_url.endswith("errdefs.Source+json"))
+    places = (tuple(span["start"].get("line", 0) for span in source.get("ranges", ())) for source in sources)
+    return Reply({}, {}, status.message, tuple(places))
+
+
+def _status_of_call(error):
+    status = wire.Status.FromString(dict(error.trailing_metadata()).get("grpc-status-details-bin", b""))
+    status.message = error.details()
+    return status
 
 
 @cache
@@ -48,7 +65,9 @@ def connect(socket):
 
 def as_input(files):
     """Files as a frontend input."""
-    changes = [
+    folders = sorted({name.rpartition("/")[0] for name in files} - {""})
+    changes = [pb.FileActionMkDir(path=f"/{name}", mode=0o755, makeParents=True, timestamp=-1) for name in folders]
+    changes += [
         pb.FileActionMkFile(path=f"/{name}", mode=0o644, data=text.encode(errors="surrogateescape"), timestamp=-1)
         for name, text in files.items()
     ]
@@ -127,7 +146,7 @@ class Gateway:
                 allowResultArrayRef=True,
             ).result
         except grpc.RpcError as error:
-            return Reply({}, {}, error.details())
+            return _refusal(_status_of_call(error))
         refs = dict(result.refs.refs) or {"": result.ref}
         return Reply(dict(result.metadata), {key: getattr(ref, "def").SerializeToString() for key, ref in refs.items()})
 
@@ -137,7 +156,7 @@ class Gateway:
             options = Options(opts)
             result = respond(bridge, options, Origins(bridge, options, inputs), bridge.ping().result())
         except BuildError as error:
-            return Reply({}, {}, str(error))
+            return _refusal(status_of(error))
         solved = {call.result().ref: definition for call, definition in bridge.solved}
         refs = dict(result.refs.refs) or {"": result.ref}
         return Reply(dict(result.metadata), {key: solved.get(ref.id, b"") for key, ref in refs.items()})

@@ -9,6 +9,7 @@ from google.protobuf.json_format import MessageToDict
 from multidf.llb.ops import digest_of
 from multidf.pb import ops_pb2 as pb
 from multidf.replies.locations import op_metadata
+from tests.support import differences
 
 _MASKED = ("local.session", "oci.session")
 
@@ -33,21 +34,22 @@ def readable(converted, *, names=True, lines=True):
                 each["digest"] = visit(each["digest"])
             attributes = op.get("source", {}).get("attrs", {})
             attributes |= {name: "masked" for name in _MASKED if name in attributes}
-            attributes.pop("git.knownsshhosts", None)
+            if attributes.pop("git.knownsshhosts", None):
+                differences.KNOWN_HOSTS.excuse()
             metadata = json.loads(json.dumps(converted["metadata"].get(digest, {})))
-            metadata.get("progress_group", {}).pop("id", None)
+            if metadata.get("progress_group", {}).pop("id", None):
+                differences.SOURCE_MAPS.excuse()
             if not names:
                 metadata.pop("description", None)
                 metadata.get("progress_group", {}).pop("name", None)
             locations = converted["source"].get("locations", {}).get(digest, {}).get("locations", ())
             spans = {tuple(span["start"].get("line", 0) for span in each.get("ranges", ())) for each in locations}
             # We also locate an image that only a mount names; stock does not.
-            spans = (
-                set()
-                if "source" in op
-                and "/" not in metadata.get("description", {}).get("llb.customname", "").partition("FROM")[0]
-                else spans
-            )
+            title = metadata.get("description", {}).get("llb.customname", "")
+            is_numbered_step = "/" in title.partition("FROM")[0]
+            if spans and "source" in op and not is_numbered_step:
+                differences.SOURCE_MAPS.excuse()
+                spans = set()
             name = hashlib.sha256(json.dumps(op, sort_keys=True).encode()).hexdigest()[:8]
             listed[digest] = {"id": name, "op": op, "metadata": metadata}
             listed[digest] |= {"lines": sorted(map(list, filter(None, spans)))} if lines else {}

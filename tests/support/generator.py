@@ -188,7 +188,10 @@ class Generator:
         text += "".join(self.stage(number == count - 1) for number in range(count))
         for _ in range(self.pick([0, 0, 0, 1, 2])):
             position = self.rng.randrange(len(text))
-            text = text[:position] + self.pick(["", self.pick(NOISE)]) + text[position + self.rng.randint(0, 1) :]
+            noisy = text[:position] + self.pick(["", self.pick(NOISE)]) + text[position + self.rng.randint(0, 1) :]
+            # A misspelt registry is one that the rig does not stand in for.
+            if noisy.count(" docker.io/") == text.count(" docker.io/"):
+                text = noisy
         return text
 
     def opts(self):

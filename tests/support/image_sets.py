@@ -41,7 +41,11 @@ def generate(seed):
             files[f"{prefix}.dockerignore"] = rng.choice(IGNORES)
         if rng.random() < 0.25:
             files[f"{dockerfile}.dockerignore"] = rng.choice(IGNORES)
-        files[dockerfile], used = _dockerfile(rng, number)
+        sources = list(SOURCES)
+        if prefix:
+            # With two paths through one link, stock's build of a subfolder fails and ours does not. That has its own test.
+            sources.remove(rng.choice(["near", "near/b.txt"]))
+        files[dockerfile], used = _dockerfile(rng, number, sources)
         own = {"OWN": f"it's {name} $1"} if rng.random() < 0.5 else {}
         labels = {"made": f"by {name}"} if rng.random() < 0.3 else {}
         words = [f"--build-arg {shlex.quote(f'{key}={value}')}" for key, value in own.items()]
@@ -58,7 +62,7 @@ def generate(seed):
     return ImageSet(files, links, wired, given)
 
 
-def _dockerfile(rng, number):
+def _dockerfile(rng, number, sources):
     used = set()
 
     def other():
@@ -69,7 +73,7 @@ def _dockerfile(rng, number):
 
     def steps():
         choices = [
-            *(f"COPY {rng.choice(SOURCES)} /in{number}/{n}/" for n in range(3)),
+            *(f"COPY {rng.choice(sources)} /in{number}/{n}/" for n in range(3)),
             "ARG OWN=default SHARED\nLABEL seen=$OWN/$SHARED",
             f"ENV CHAIN=$CHAIN:{number}\nWORKDIR /w{number}",
             f"RUN --mount=source=d,target=/m ls /m > /listed{number}",

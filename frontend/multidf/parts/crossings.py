@@ -1,5 +1,7 @@
 """Which inputs of an op may come from another part, and what must be handed over for them.
 
+A part is a share of the ops that fits one message. A crossing is what an op reads of another part's output.
+
 An edge can be cut only if the daemon keys it by content. A copy of the files then gives the same cache key as the
 files themselves. That holds for the source of a copy and for a bind mount, but never for what an op builds on.
 """
@@ -12,8 +14,10 @@ from multidf.pb import ops_pb2 as pb
 
 ROOT = "/"
 _NO_OUTPUT = -1
-# How a mount of the whole filesystem is marked. Unlike a copy, it shows the root folder's own mode and owner.
-_MOUNTED_ROOT = ""
+# These stand for a mount of the whole filesystem. Unlike a copy, a mount shows the root folder's own mode and owner.
+_READ_ONLY_ROOT = ""
+_WRITABLE_ROOT = "rw"
+_MOUNTED_ROOTS = frozenset({_READ_ONLY_ROOT, _WRITABLE_ROOT})
 
 
 class Crossing(NamedTuple):
@@ -24,11 +28,15 @@ class Crossing(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
-        return self.paths in ((ROOT,), (_MOUNTED_ROOT,))
+        return self.paths == (ROOT,) or self.shows_root_folder
 
     @property
     def shows_root_folder(self) -> bool:
-        return self.paths == (_MOUNTED_ROOT,)
+        return self.paths[0] in _MOUNTED_ROOTS
+
+    @property
+    def is_writable_root(self) -> bool:
+        return self.paths == (_WRITABLE_ROOT,)
 
 
 def crossings_of(op: ImportedOp) -> dict[int, Crossing]:
@@ -45,9 +53,12 @@ def crossings_of(op: ImportedOp) -> dict[int, Crossing]:
         paths = read.get(number)
         if not paths or number in built_on:
             continue
-        if _MOUNTED_ROOT in paths and len(paths) > 1:
+        if paths & _MOUNTED_ROOTS and len(paths) > 1:
             continue  # No one copy has both the root folder's mode and links that resolve from the root.
-        found[number] = Crossing(source, (ROOT,) if _overlap(paths) else tuple(sorted(paths)))
+        # Each path is copied by itself, which parts hard links. Keeping them would mean copying whole toolchains.
+        if _overlap(paths):
+            paths = {ROOT}
+        found[number] = Crossing(source, tuple(sorted(paths)))
     return found
 
 
@@ -59,8 +70,14 @@ def _mounted(process: pb.ExecOp) -> tuple[dict[int, set[str]], set[int]]:
         if mount.mountType != pb.BIND or mount.dest == ROOT or is_kept:
             built_on.add(mount.input)
         else:
-            read.setdefault(mount.input, set()).add(mount.selector.rstrip("/"))
+            read.setdefault(mount.input, set()).add(_mounted_path(mount))
     return read, built_on
+
+
+def _mounted_path(mount: pb.Mount) -> str:
+    if path := mount.selector.rstrip("/"):
+        return path
+    return _READ_ONLY_ROOT if mount.readonly else _WRITABLE_ROOT
 
 
 def _copied(changes: pb.FileOp) -> tuple[dict[int, set[str]], set[int]]:
@@ -85,7 +102,7 @@ def _copied_path(copy: pb.FileActionCopy) -> str:
 def _overlap(paths: set[str]) -> bool:
     """One path lies in another, where it may be a link: that cannot be copied both as it is and as its target."""
     for path in paths:
-        while path not in (ROOT, _MOUNTED_ROOT):
+        while path.startswith("/") and path != ROOT:
             path = path.rpartition("/")[0] or ROOT
             if path in paths:
                 return True

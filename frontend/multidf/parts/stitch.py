@@ -21,6 +21,7 @@ from multidf.pb import ops_pb2 as pb
 
 # A copy cannot set the mode of a root folder, so a mounted root comes back as a folder below it.
 _BOXED_ROOT = "/root"
+_FOLDER_MODE = 0o755
 _Copies = dict[Op, Op]
 
 
@@ -84,15 +85,11 @@ class Stitcher:
 
     def _unpack(self, crossing: Crossing, part: int) -> Output:
         holder = self._cut.home[crossing.output.op] if part == self._last else part - 1
-        if crossing.shows_root_folder:
-            change = _copy(self._folders[crossing], _BOXED_ROOT)
-        else:
-            change = _copy(self._folders[crossing], ROOT)
-            change.dirCopyContents = True
-        return Output(FileOp(None, [Action(change, self._bundles[holder])], _label("unpack files", part)))
+        actions = [Action(change, self._bundles[holder]) for change in _unpacking(crossing, self._folders[crossing])]
+        return Output(FileOp(None, actions, _label("unpack files", part)))
 
     def _bundle(self, part: int, copies: _Copies) -> Output:
-        actions = [Action(pb.FileActionMkDir(path=f"/{part}", mode=0o755, timestamp=0))]
+        actions = [Action(pb.FileActionMkDir(path=f"/{part}", mode=_FOLDER_MODE, timestamp=0))]
         for earlier in range(part):
             if self._carried_until[earlier] >= part:
                 actions.append(Action(_copy(f"/{earlier}", f"/{earlier}"), self._bundles[part - 1]))
@@ -102,6 +99,19 @@ class Stitcher:
                 source = _pick(source, crossing, reader, part)
             actions.append(Action(_copy(ROOT, self._folders[crossing]), source))
         return Output(FileOp(None, actions, _label("bundle files", part)))
+
+
+def _unpacking(crossing: Crossing, folder: str) -> list[pb.FileActionCopy]:
+    """The copies that bring a crossing back out of its folder in a bundle."""
+    if not crossing.shows_root_folder:
+        return [_copy_contents(folder, ROOT)]
+    root = _copy(folder, _BOXED_ROOT)
+    if not crossing.is_writable_root:
+        return [root]
+    # A writable mount is a new overlay layer, whose root has the owner of the one below but the usual mode.
+    root.mode = _FOLDER_MODE
+    root.exclude_patterns.append("*")
+    return [root, _copy_contents(folder, _BOXED_ROOT)]
 
 
 def _pick(source: Output, crossing: Crossing, reader: ImportedOp, part: int) -> Output:
@@ -128,6 +138,12 @@ def _rewire(op: ImportedOp, received: dict[int, Crossing], copies: _Copies, unpa
 
 def _copy(source: str, destination: str) -> pb.FileActionCopy:
     return pb.FileActionCopy(src=source, dest=destination, mode=files.KEEP_MODE, timestamp=files.NO_TIMESTAMP)
+
+
+def _copy_contents(source: str, destination: str) -> pb.FileActionCopy:
+    change = _copy(source, destination)
+    change.dirCopyContents = True
+    return change
 
 
 def _label(action: str, part: int) -> Label:
