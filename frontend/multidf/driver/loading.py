@@ -125,11 +125,14 @@ class Loading:
             return Tree(self._bridge, files.copy_to_root(root, f"/{contexts.DOWNLOAD}", unpack=True)), False
         return tree, True
 
-    def library(self, name: str, url: str) -> str:
+    def client_context(self, name: str) -> NamedContext | None:
+        return contexts.named(self._options, name, self._platform)
+
+    def library(self, context: NamedContext) -> str:
         def shown(path: str) -> str:
             return f"{name}:{path}"
 
-        context = contexts.named(self._options, name, self._platform) or NamedContext(name, name, url)
+        name = context.name
         role = f"library:{name}:{len(self._sources)}"
         if context.value.startswith("local:"):
             self._sources[role] = self._local(context.value.removeprefix("local:"), f"the library {name}", shown)

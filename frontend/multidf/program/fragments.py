@@ -96,9 +96,9 @@ class Fragments:
 
     def _address(self, written: str, home: Address, scope: Scope) -> Address:
         prefix, colon, rest = written.partition(":")
-        library = dict(scope.libraries).get(prefix) if colon else None
-        if library:
-            role, folder, outside = self._sources.library(prefix, library), "", f"the library {prefix}"
+        if colon and scope.has_library(prefix):
+            role, folder = self._sources.library(prefix, scope)
+            outside = f"the library {prefix}"
         elif colon and prefix == CONTEXT:
             role, folder, outside = CONTEXT, scope.context, "the build context"
         elif written.startswith("/"):

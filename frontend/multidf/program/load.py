@@ -18,7 +18,7 @@ from multidf.program.model import File, Folder, Location, Program
 from multidf.program.selection import ByName, Pattern, Selection
 from multidf.program.sources import Host, Scope, Sources
 from multidf.program.surroundings import POLICY_FILE, spellings
-from multidf.request.contexts import IGNORE_FILE
+from multidf.request.contexts import IGNORE_FILE, NamedContext
 from multidf.syntax.parser import parse
 
 NO_FILES = "no Dockerfile was found in {}: name files Dockerfile, *.Dockerfile or Dockerfile.*"
@@ -36,6 +36,8 @@ class ImageFile(NamedTuple):
 
     path: str
     context: str
+    # The named contexts of its line. One with the name of a library stands in for it.
+    contexts: tuple[NamedContext, ...] = ()
 
 
 class Loader:
@@ -130,7 +132,7 @@ class Loader:
         for each, file in zip(found, self.read(CONTEXT, list(found.values())), strict=True):
             try:
                 own_libraries, notices[each] = libraries.read_all(file.parsed)
-                scope = Scope(each.context, tuple({**self._libraries, **own_libraries}.items()))
+                scope = Scope(each.context, tuple({**self._libraries, **own_libraries}.items()), each.contexts)
                 members, policies = self._with_includes(file, scope)
             except BuildError as error:
                 yield each, error
@@ -169,13 +171,12 @@ class Loader:
                 yield folder, BuildError(f"the build context has no folder {shown_path(folder)}")
 
     def _with_includes(self, entry: File, scope: Scope) -> tuple[list[File], list[Notice]]:
-        declared = dict(scope.libraries)
         # The patterns by the prefix that says where they start. Those without one start beside the entry file.
         by_prefix: dict[str, list[Pattern]] = {"": [], CONTEXT: []}
         for text, place in entry.parsed.includes:
             mark = "!" if text.startswith("!") else ""
             prefix, colon, rest = text.removeprefix(mark).strip().partition(":")
-            if colon and (prefix == CONTEXT or prefix in declared):
+            if colon and (prefix == CONTEXT or scope.has_library(prefix)):
                 by_prefix.setdefault(prefix, []).append(Pattern(mark + rest, place))
             else:
                 by_prefix[""].append(Pattern(text, place))
@@ -192,8 +193,8 @@ class Loader:
                 files += list(_new_among(included, files, _FROM_CONTEXT))
             else:
                 try:
-                    role = self._sources.library(prefix, declared[prefix])
-                    included, more = self.choose(role, selection.by_patterns(written), written)
+                    role, root = self._sources.library(prefix, scope)
+                    included, more = self.choose(role, selection.by_patterns(written, root), written)
                 except BuildError as error:
                     raise error.at(written[0].place) from None
                 files += included

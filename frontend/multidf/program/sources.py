@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from multidf.diagnostics.errors import BuildError
-from multidf.files.tree import ENTRY, Entry, FileSource
+from multidf.files.tree import CONTEXT, ENTRY, Entry, FileSource
 from multidf.program.model import Location
+from multidf.request.contexts import Declares, NamedContext
 from multidf.syntax.scanner import Setting
 
 
@@ -20,13 +21,19 @@ class Scope(NamedTuple):
     # The folder of the build context from which `context:` starts.
     context: str
     libraries: tuple[tuple[str, Setting], ...]
+    # Those of a declared image's own line, which outrank the URL of a library.
+    contexts: tuple[NamedContext, ...] = ()
+
+    def has_library(self, name: str) -> bool:
+        return any(name == declared for declared, _ in self.libraries)
 
 
 class Host(Protocol):
-    """The frontend or the command. Each method gives a role, under which it has added the source to the loader's."""
+    """The frontend or the command. It adds each source that it opens to the loader's, and gives its role."""
 
-    def library(self, name: str, url: str) -> str:
-        """The client's named context outranks the URL."""
+    def client_context(self, name: str) -> NamedContext | None: ...
+
+    def library(self, context: NamedContext) -> str: ...
 
     def original(self, location: Location) -> Location:
         """Where the file's fragments are, if the client sent only a copy of the file itself."""
@@ -36,7 +43,7 @@ class Sources:
     def __init__(self, by_role: Mapping[str, FileSource], host: Host | None) -> None:
         self._by_role = by_role
         self._host = host
-        self._libraries: dict[tuple[str, str], str | BuildError] = {}
+        self._libraries: dict[NamedContext, str | BuildError] = {}
 
     def __getitem__(self, role: str) -> FileSource:
         return self._by_role[role]
@@ -47,17 +54,24 @@ class Sources:
     def home(self, location: Location) -> Location:
         return self._host.original(location) if self._host else location
 
-    def library(self, name: str, url: Setting) -> str:
-        """The role of a library, which is fetched when it is first asked for."""
-        key = name, url.value
-        if key not in self._libraries:
+    def library(self, name: str, scope: Scope) -> Address:
+        """The root of a library, which is fetched when it is first asked for. It is what `COPY --from` would read."""
+        url = dict(scope.libraries)[name]
+        failure = f"failed to load the library {name} of {url.place}"
+        if not self._host:
+            raise BuildError(failure)
+        of_image = next((each for each in scope.contexts if each.name == name), None)
+        context = self._host.client_context(name) or of_image or NamedContext(name, name, url.value)
+        if context.declares is Declares.FOLDER:
+            return Address(CONTEXT, context.value)
+        if context.declares is Declares.IMAGE:
+            raise BuildError(f"{failure}: the image {context.value} replaces it, and is not built before loading")
+        if context not in self._libraries:
             try:
-                if not self._host:
-                    raise BuildError("nothing can be fetched here")
-                self._libraries[key] = self._host.library(name, url.value)
+                self._libraries[context] = self._host.library(context)
             except BuildError as error:
-                self._libraries[key] = error.within(f"failed to load the library {name} of {url.place}")
-        role = self._libraries[key]
+                self._libraries[context] = error
+        role = self._libraries[context]
         if isinstance(role, BuildError):
-            raise role.within("")
-        return role
+            raise role.within(failure)
+        return Address(role, "")

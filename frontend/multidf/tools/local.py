@@ -19,7 +19,7 @@ from multidf.program import selection
 from multidf.program.load import NO_FILES, Loader
 from multidf.program.model import File, Location, Program
 from multidf.request import contexts
-from multidf.request.contexts import IGNORE_FILE
+from multidf.request.contexts import IGNORE_FILE, NamedContext
 from multidf.request.options import Options
 from multidf.syntax.parser import parse
 from multidf.tools import checkouts
@@ -71,9 +71,11 @@ class LocalFiles:
         self._options = options
         return Compiler(program, options, Knowledge(Daemon(), self._supply))
 
-    def library(self, name: str, url: str) -> str:
-        context = contexts.named(self._options, name, next(iter(self._options.platforms), None))
-        value = context.value if context else url
+    def client_context(self, name: str) -> NamedContext | None:
+        return contexts.named(self._options, name, next(iter(self._options.platforms), None))
+
+    def library(self, context: NamedContext) -> str:
+        name, value = context.name, context.value
         if value.startswith("local:"):
             return value.removeprefix("local:")
         repository = giturl.parse(value)
