@@ -35,7 +35,15 @@ END
 
 FROM --platform=$BUILDPLATFORM ${PYTHON_IMAGE} AS package
 COPY frontend/multidf /out/opt/multi-df/multidf
-RUN python -m compileall -q -f -s /out -p / --invalidation-mode unchecked-hash /out
+RUN --mount=from=python,source=/usr/local/lib,target=/library \
+    --mount=from=dependencies,source=/out/opt/multi-df,target=/dependencies <<'END'
+set -eu
+python -m compileall -q -f -s /out -p / --invalidation-mode unchecked-hash /out
+library=$(python -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
+cd /out/opt/multi-df
+python -m multidf.driver.bundling multidf/driver/modules.bundle \
+  .=/opt/multi-df /dependencies=/opt/multi-df "/library/$library=/usr/local/lib/$library"
+END
 
 FROM python
 COPY --from=dependencies /out /

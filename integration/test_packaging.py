@@ -14,6 +14,8 @@ from integration.test_manual import commit_all, copy_checkout, shared_cache
 from rig.rig import wheels
 
 HELLO = REPO / "examples/hello/dockerfiles"
+# The machine's number in the header of an ELF file.
+AARCH64 = b"\xb7\0"
 LINE = (
     "multi-df build --frontend dockerfile.v0 --local context=. --opt target=final --local dockerfiles=my/first.Dockerfile "
     "--local dockerfiles=second.Dockerfile --local dockerfiles=final.Dockerfile --output type=local,dest=out"
@@ -35,18 +37,29 @@ def test_the_image_for_arm64(client):
     config = layouts.blob(layout, manifest["config"]["digest"])
     assert config["architecture"] == "arm64"
     assert config["config"]["Labels"]["moby.buildkit.frontend.network.none"] == "true"
-    names = []
+    names, machines = [], set()
     for layer in manifest["layers"][-2:]:
         with tarfile.open(
             fileobj=io.BytesIO((layout / "blobs" / layer["digest"].replace(":", "/")).read_bytes())
         ) as tar:
             names += tar.getnames()
-    assert any("cygrpc.cpython-313-aarch64" in name for name in names)
+            machines |= {tar.extractfile(each).read(20)[18:] for each in tar if each.name.endswith(".so")}
+    assert machines == {AARCH64}
     assert {
         "opt/multi-df/multidf/driver/__pycache__/main.cpython-313.pyc",
+        "opt/multi-df/multidf/driver/modules.bundle",
         "usr/local/lib/python3.13/json/__pycache__",
     } <= set(names)
-    assert not any("grpc_tools" in name or "x86_64-linux-gnu.so" in name for name in names)
+    assert not any("grpc" in name for name in names)
+
+
+def test_a_build_imports_from_the_bundle(client):
+    """A module that is named here belongs in the lists of driver/bundling.py, or should be imported later."""
+    code = "from multidf.driver import bundle; import sys; before = set(sys.modules); bundle.install(); "
+    code += "from multidf.driver import startup; startup.import_libraries(); import multidf.driver.main, multidf.driver.phases; "
+    code += "print([name for name, module in sys.modules.items() if name not in before and 'SourceFileLoader' in repr(module.__loader__)])"
+    dockerfile = f'FROM {OURS} AS run\nRUN python -S -c "{code}" > /left\nFROM scratch\nCOPY --from=run /left /\n'
+    assert client.build({"Dockerfile": dockerfile}).read("left") == "[]\n"
 
 
 def succeed(client, *command, **settings):

@@ -8,12 +8,12 @@ from multidf.gateway import preface
 from multidf.llb import graph, imported
 from multidf.request.options import Options
 
-# The import of grpc never ends here, as on a machine that is busy for ever.
+# The import of the libraries never ends here, as on a machine that is busy for ever.
 STALLED = """
 import runpy, sys, time
 class Stall:
     def find_spec(self, name, path, target=None):
-        if name == "grpc" or name.startswith("google"):
+        if name == "hpack" or name.startswith("google"):
             time.sleep(600)
 sys.meta_path.insert(0, Stall())
 runpy.run_module("multidf.driver")

@@ -23,15 +23,16 @@ remarks.raise_first_error()
 open(sys.argv[2], "wb").write(fitted([builds[0].root], 0, limits.MESSAGE_BYTES)[0])
 """
 _FRONTEND = """
-from multidf.driver.startup import defer_unused_imports
-defer_unused_imports()
 import os
+from multidf.driver import bundle
+bundle.install()
 from multidf.gateway import preface
-preface.send()
+preface.send(1)
+from multidf.driver import startup
+startup.import_libraries()
 from multidf.gateway.bridge import Bridge
-from multidf.gateway.transport import open_channel
 from multidf.pb import gateway_pb2 as wire
-bridge, definition = Bridge(open_channel()), open("/definition", "rb").read()
+bridge, definition = Bridge.on_standard_streams(), open("/definition", "rb").read()
 result = wire.Result(ref=wire.Ref(id=bridge.solve(definition).result().ref)) if definition else wire.Result()
 bridge.finish(wire.ReturnRequest(result=result)).result()
 os._exit(0)

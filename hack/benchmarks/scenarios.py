@@ -48,11 +48,11 @@ def small(bench: Bench) -> Iterator[str]:
 
 
 def startup(bench: Bench) -> Iterator[str]:
-    """Here the ratio is with the deferred imports of `driver/startup.py` over without them."""
-    defer = "from multidf.driver.startup import defer_unused_imports; defer_unused_imports();"
+    """Here the ratio is with `driver/records.py` and `driver/startup.py` over without them."""
+    tune = "from multidf.driver import records, startup; records.install(); startup.import_libraries();"
     load = "import os, multidf.driver.main, multidf.driver.phases; os._exit(0)"
-    deferring, plain = (partial(bench.run, [f"{REPO}/.venv/bin/python", "-c", code]) for code in (defer + load, load))
-    yield f"Importing the frontend: {bench.timed(deferring, plain, times=4)}"
+    tuned, plain = (partial(bench.run, [f"{REPO}/.venv/bin/python", "-c", code]) for code in (tune + load, load))
+    yield f"Importing the frontend: {bench.timed(tuned, plain, times=4)}"
 
 
 def medium(bench: Bench) -> Iterator[str]:

@@ -5,6 +5,7 @@ a subrequest's reply. Its message classes come from the daemon's reflection, not
 """
 
 import json
+import socket
 import threading
 import time
 from functools import cache
@@ -19,7 +20,9 @@ from integration.support.clients import STOCK, unique
 from multidf.diagnostics.errors import BuildError
 from multidf.driver.origins import Origins
 from multidf.driver.phases import respond
+from multidf.gateway import preface
 from multidf.gateway.bridge import Bridge
+from multidf.gateway.http2 import Connection
 from multidf.llb import files as file_ops
 from multidf.llb.definition import marshal
 from multidf.llb.ops import Label, Output
@@ -56,10 +59,10 @@ def _status_of_call(error):
 
 
 @cache
-def connect(socket):
+def connect(path):
     limits = [(f"grpc.{name}", 64 << 20) for name in ("max_receive_message_length", "max_metadata_size")]
     limits += [("grpc.absolute_max_metadata_size", 64 << 20), ("grpc.default_authority", "localhost")]
-    channel = grpc.insecure_channel(f"unix://{socket}", limits)
+    channel = grpc.insecure_channel(f"unix://{path}", limits)
     return channel, DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
 
 
@@ -83,8 +86,9 @@ class _WithBuildId(grpc.UnaryUnaryClientInterceptor):
 
 
 class _RecordingBridge(Bridge):
-    def __init__(self, channel):
-        super().__init__(channel)
+    def __init__(self, link, build):
+        preface.send(link.fileno())
+        super().__init__(Connection(link.makefile("rb"), link.makefile("wb")), [("buildkit-controlapi-buildid", build)])
         self.solved = []
 
     def solve(self, definition, imports=()):
@@ -97,7 +101,7 @@ class Gateway:
 
     def __init__(self, rig):
         self._plain, self._pool = connect(rig.socket)
-        self._build = unique()
+        self._socket, self._build = rig.socket, unique()
         self._has_our_stock_built_in = rig.release == oracle_for(rig.release)
         self._channel = grpc.intercept_channel(self._plain, _WithBuildId(self._build))
 
@@ -151,7 +155,11 @@ class Gateway:
         return Reply(dict(result.metadata), {key: getattr(ref, "def").SerializeToString() for key, ref in refs.items()})
 
     def _in_process(self, opts, inputs):
-        bridge = _RecordingBridge(self._channel)
+        with socket.socket(socket.AF_UNIX) as link:
+            link.connect(str(self._socket))
+            return self._respond(_RecordingBridge(link, self._build), opts, inputs)
+
+    def _respond(self, bridge, opts, inputs):
         try:
             options = Options(opts)
             result = respond(bridge, options, Origins(bridge, options, inputs), bridge.ping().result())

@@ -1,15 +1,24 @@
-"""The image's entry point."""
+"""The image's entry point. Each step comes before the imports that it makes faster."""
 
 import gc
 
-from multidf.driver.startup import defer_unused_imports
-from multidf.gateway import preface
+from multidf.driver import bundle
 
-preface.send()
-# Nearly all that we allocate lives until the process ends.
-gc.disable()
-defer_unused_imports()
 
-from multidf.driver.main import serve  # noqa: E402
+def _start() -> None:
+    # Nearly all that we allocate lives until the process ends.
+    gc.disable()
+    bundle.install()
+    from multidf.gateway import preface
 
-serve()
+    preface.send(1)
+    from multidf.driver import records, startup
+
+    records.install()
+    startup.import_libraries()
+    from multidf.driver.main import serve
+
+    serve()
+
+
+_start()

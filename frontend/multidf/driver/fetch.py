@@ -9,7 +9,8 @@ from multidf.facts import loaded
 from multidf.facts.needs import IgnoreNeed, ImageFact, ImageNeed, ListingNeed, Need, TimeNeed, TransferNeed
 from multidf.files import ignore
 from multidf.files.tree import Kind
-from multidf.gateway.bridge import Bridge, Call, overlapped
+from multidf.gateway.bridge import Bridge, overlapped
+from multidf.gateway.calls import Call
 from multidf.gateway.tree import Tree, describe, was_not_sent
 from multidf.gocompat.units import Instant
 from multidf.llb import sources

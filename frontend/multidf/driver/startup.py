@@ -1,32 +1,44 @@
-"""Start-up is most of a small build's time. This spares the frontend process the imports that it never uses."""
+"""Start-up is most of a small build's time. This spares the frontend the imports that its libraries never use."""
 
+import _thread
 import sys
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
-# grpcio imports its asyncio API and its means of logging, and protobuf its pure-Python messages, wanted or not.
-_UNUSED = (
-    "asyncio",
-    "inspect",
-    "grpc.aio",
-    "traceback",
-    "pkgutil",
-    "calendar",
-    "google.protobuf.internal.python_message",
-)
+_SILENT_LOGGER = SimpleNamespace(debug=lambda *_: None)
+# The modules that hpack and protobuf import, wanted or not, each with the little that they do use of it.
+_STAND_INS: dict[str, dict[str, object]] = {
+    "copy": {},
+    "logging": {"getLogger": lambda _: _SILENT_LOGGER},
+    "threading": {"Lock": _thread.allocate_lock},
+    "warnings": {},
+    "google.protobuf.descriptor_pb2": {},
+    "google.protobuf.internal.python_message": {},
+    # Our messages hold none of protobuf's well-known types.
+    "google.protobuf.internal.well_known_types": {"WKTBASES": {}},
+}
 
 
-class _Deferred(ModuleType):
-    """Stands in for a module until something is asked of it, so nothing breaks if that happens after all."""
+class _StandIn(ModuleType):
+    """Imports the real module if anything else is asked of it, so nothing breaks if that happens after all."""
 
     def __getattr__(self, name: str) -> object:
         if name.startswith("__"):
             raise AttributeError(name)
         if sys.modules.get(self.__name__) is self:
             del sys.modules[self.__name__]
-            __import__(self.__name__)
+        __import__(self.__name__)
         return getattr(sys.modules[self.__name__], name)
 
 
-def defer_unused_imports() -> None:
-    for name in _UNUSED:
-        sys.modules.setdefault(name, _Deferred(name))
+def import_libraries() -> None:
+    """Only these libraries see the stand-ins. Whatever is imported later gets the real modules."""
+    for name, attributes in _STAND_INS.items():
+        stand_in = _StandIn(name)
+        vars(stand_in).update(attributes)
+        sys.modules.setdefault(name, stand_in)
+    import multidf.gateway.http2
+    import multidf.pb.gateway_pb2  # noqa: F401
+
+    for name in _STAND_INS:
+        if isinstance(sys.modules.get(name), _StandIn):
+            del sys.modules[name]

@@ -1,43 +1,23 @@
 """LLBBridge's calls. Each starts at once and returns something to wait on, so that calls overlap."""
 
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import TypeVar
 
-import grpc
 from google.protobuf.message import Message
 
 from multidf.diagnostics import limits
-from multidf.diagnostics.errors import BuildError
+from multidf.gateway.calls import TOO_LARGE, Call
+from multidf.gateway.http2 import Connection, Headers
 from multidf.llb.ops import embed
 from multidf.pb import gateway_pb2 as wire
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
-TOO_LARGE = grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]
 _UNKNOWN_FIELD = 15
+_BUFFER = 64 << 10
 _SERVICE = "/moby.buildkit.v1.frontend.LLBBridge/"
-
-
-class Call(Generic[M]):
-    def __init__(self, future: Any, reply: type[M]) -> None:
-        self._future, self._reply = future, reply
-
-    def result(self) -> M:
-        try:
-            return self._reply.FromString(self._future.result())
-        except grpc.RpcError:
-            raise self._error() from None
-
-    def was_cancelled(self) -> bool:
-        return self._future.code() != grpc.StatusCode.OK and "context canceled" in (self._future.details() or "")
-
-    def _error(self) -> BuildError:
-        trailers = dict(self._future.trailing_metadata() or ())
-        status = wire.Status.FromString(trailers.get("grpc-status-details-bin", b""))
-        details = [(detail.type_url, detail.value) for detail in status.details]
-        return BuildError(self._future.details() or "", code=self._future.code().value[0], details=details)
 
 
 def overlapped(started: Iterable[T], window: int) -> Iterator[T]:
@@ -56,12 +36,23 @@ def _raw(path: str) -> bytes:
 
 
 class Bridge:
-    def __init__(self, channel: grpc.Channel) -> None:
-        self._method: Any = cache(lambda name: channel.unary_unary(_SERVICE + name))
+    """`metadata` goes with every call. A frontend needs none, since its connection belongs to one build."""
+
+    def __init__(self, connection: Connection, metadata: Headers = ()) -> None:
+        self._connection = connection
+        self._metadata = metadata
         self._largest_message = 0
 
-    def _start(self, name: str, request: Message, reply: type[M]) -> Call[M]:
-        return Call(self._method(name).future(request.SerializeToString()), reply)
+    @classmethod
+    def on_standard_streams(cls) -> "Bridge":
+        """Call it after `preface.send`. From here on anything printed goes to the daemon's log."""
+        to_daemon = os.dup(1)
+        os.dup2(2, 1)
+        return cls(Connection(os.fdopen(0, "rb", _BUFFER), os.fdopen(to_daemon, "wb", _BUFFER)))
+
+    def _start(self, name: str, request: Message | bytes, reply: type[M]) -> Call[M]:
+        data = request if isinstance(request, bytes) else request.SerializeToString()
+        return Call(self._connection, _SERVICE + name, self._metadata, data, reply)
 
     def ping(self) -> Call[wire.PongResponse]:
         return self._start("Ping", wire.Nothing(), wire.PongResponse)
@@ -69,8 +60,8 @@ class Bridge:
     def largest_message(self) -> int:
         """No capability tells, so the daemon is sent a ping with padding that it ignores."""
         if not self._largest_message:
-            padded = self._method("Ping").future(embed(_UNKNOWN_FIELD, bytes(limits.SMALL_MESSAGE_BYTES)))
-            is_refused = padded.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+            padded = self._start("Ping", embed(_UNKNOWN_FIELD, bytes(limits.SMALL_MESSAGE_BYTES)), wire.Nothing)
+            is_refused = padded.code() == TOO_LARGE
             self._largest_message = limits.SMALL_MESSAGE_BYTES if is_refused else limits.MESSAGE_BYTES
         return self._largest_message
 
@@ -82,7 +73,7 @@ class Bridge:
         # A large definition is already serialised, to be measured; it is not copied into a message again.
         request = embed(wire.SolveRequest.DEFINITION_FIELD_NUMBER, definition)
         request += wire.SolveRequest(CacheImports=imports).SerializeToString()
-        return Call(self._method("Solve").future(request), wire.SolveResponse)
+        return self._start("Solve", request, wire.SolveResponse)
 
     def read_file(self, ref: str, path: str, offset: int, length: int) -> Call[wire.ReadFileResponse]:
         request = wire.ReadFileRequest(Ref=ref, FilePath=_raw(path), Range=wire.FileRange(Offset=offset, Length=length))

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError
 from multidf.files.tree import Kind
-from multidf.gateway.bridge import TOO_LARGE, Bridge, Call, overlapped
+from multidf.gateway.bridge import Bridge, overlapped
+from multidf.gateway.calls import TOO_LARGE, Call
 from multidf.llb.definition import marshal
 from multidf.llb.ops import Output
 from multidf.llb.sources import SourceOp

@@ -14,6 +14,7 @@ from typing import Any
 
 import multidf
 from multidf.diagnostics.errors import BuildError, shown_path
+from multidf.tools.cache import cache_folder
 
 _PACKAGE = Path(multidf.__file__).parent
 _RECIPE = ("Dockerfile", "requirements.lock")
@@ -25,11 +26,6 @@ def _recipe_folder() -> Path:
     packaged = _PACKAGE / "cli/recipe"
     # An editable install has them at the root of the checkout.
     return packaged if packaged.is_dir() else _PACKAGE.parents[1]
-
-
-def _cache_folder() -> Path:
-    usual = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
-    return Path(os.environ.get("XDG_CACHE_HOME") or usual) / "multi-df"
 
 
 def _worker_architecture(buildctl: list[str]) -> str:
@@ -50,7 +46,7 @@ def layout(buildctl: list[str], say: Callable[[str], None]) -> tuple[Path, str]:
     fingerprint = hashlib.sha256(base.encode())
     for name, path in sorted(contents.items()):
         fingerprint.update(name.encode() + b"\0" + path.read_bytes())
-    folder = _cache_folder() / f"frontend-{architecture}-{fingerprint.hexdigest()[:16]}"
+    folder = cache_folder() / f"frontend-{architecture}-{fingerprint.hexdigest()[:16]}"
     if digest := _digest_if_whole(folder):
         return folder, digest
     say(f"multi-df: building the frontend image, once, into {shown_path(str(folder))}")
