@@ -1,7 +1,8 @@
 """Ops that bring in a filesystem: images, client folders, git and HTTP."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from multidf.gocompat import jsonfmt, paths, urls
@@ -56,7 +57,7 @@ class SourceOp(Op):
     def again(self) -> "SourceOp":
         """The same files under another cache key, since the daemon gives ops with one key one outcome."""
         excluded = json.loads(self.attributes.get("local.excludepatterns", "[]"))
-        attributes = self.attributes | {"local.excludepatterns": _json_list([*excluded, "no such file, to ask again"])}
+        attributes = self.attributes | {"local.excludepatterns": _json_list((*excluded, "no such file, to ask again"))}
         return SourceOp(self.identifier, attributes, self.label, ["local"])
 
     def narrow(self, wanted: Filter) -> None:
@@ -75,7 +76,9 @@ class SourceOp(Op):
         return header((), self._platform) + embed(pb.Op.SOURCE_FIELD_NUMBER, source)
 
 
-def _json_list(items: Sequence[str]) -> str:
+@cache
+def _json_list(items: tuple[str, ...]) -> str:
+    """The ops of a pool have one filter, which may be long, so they share its text."""
     return jsonfmt.dumps(items) if items else ""
 
 

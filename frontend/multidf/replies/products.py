@@ -43,7 +43,7 @@ def build(compiler: Compiler, wanted: Sequence[Platform | None]) -> Products:
 
 
 def _narrow_locals(compiler: Compiler, outcome: Outcome, others: list[Reader]) -> None:
-    own = list(sharing.readers_of(outcome))
+    own = sharing.readers_of(outcome)
     scans = (each.lowered.scan for each in outcome.goals.values() if each.lowered)
     if any(scan and scan.sees_extras for scan in scans):
         choices = [partial(pools.pooled, [reader], ()) for reader in own]

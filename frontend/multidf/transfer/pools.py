@@ -1,55 +1,61 @@
 """Gives each op that reads a client's folder its filter. It knows nothing of stages.
 
-The daemon transfers once for all ops with the same filter. So readers are pooled: the images of one build, and under
+A view is that folder as one reader sees it: a subfolder of it, under some ignore rules. A pool is a set of views that
+get one filter, so that the daemon transfers once for them all. Its readers are the images of one build, and under
 MULTIDF_SHARE those of the other targets. A pool must never change what a reader sees, or whether its build succeeds.
 The client follows symbolic links in ways that depend on the other paths, so a pool first lists what lies on its paths.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import count, filterfalse
 
 from multidf.facts.needs import Facts, ListingNeed, Need, Needs, TransferNeed
 from multidf.files import globs
-from multidf.files.ignore import with_folders
+from multidf.files.tree import with_folders
 from multidf.gocompat import paths
 from multidf.llb.sources import Filter, SourceOp
 from multidf.lower.readers import EVERYTHING, Reader
-from multidf.program import pruning
 from multidf.program.selection import spelled_out
 from multidf.request.contexts import ClientFolder
-from multidf.transfer import following
-
-# The paths that are read through each view of a local, as patterns from the root of that local.
-_Views = dict[ClientFolder, set[str]]
+from multidf.transfer import filters, following
+from multidf.transfer.filters import Views
 
 
 def alone(reader: Reader) -> Filter:
     """Stock's filter."""
     wanted = reader.paths | reader.idle_paths
-    follow = () if EVERYTHING in wanted else tuple(sorted(path[1:] for path in wanted))
-    return Filter(follow, exclude=reader.folder.rules)
+    if EVERYTHING in wanted:
+        return Filter(exclude=reader.folder.rules)
+    return Filter(tuple(sorted(path[1:] for path in wanted)), exclude=reader.folder.rules)
 
 
 def pooled(own: Sequence[Reader], others: Sequence[Reader], facts: Facts) -> Mapping[SourceOp, Filter] | Needs:
     """`others` are the readers of the targets that share with this one, which each of them works out alike."""
-    joining = [reader for reader in own if _can_join(reader)]
+    joining = list(filter(_can_join, own))
     if not others and len(joining) == 1 and not joining[0].folder.path:
         joining = []
-    views = _views_of(joining, [reader for reader in others if _can_join(reader)])
+    views = _views_of(joining, list(filter(_can_join, others)))
     own_views = {reader.folder for reader in joining}
     listings = _list_and_follow(views, own_views, facts)
     if isinstance(listings, Needs):
         return listings
-    filters = {folder: _filter(pool) for pool in _pools(views, own_views) for folder in pool}
+    filter_of: dict[ClientFolder, Filter] = {}
+    transfers = []
+    for pool in _pools(views, own_views):
+        transfers.append(TransferNeed(next(iter(pool)), filters.to_send(pool)))
+        filter_of |= dict.fromkeys(pool, transfers[-1].paths)
     if others:
-        verdicts = [facts.can_transfer(TransferNeed(folder, filters[folder])) for folder in own_views]
-        if needs := {need: None for each in verdicts if isinstance(each, Needs) for need in each.wanted}:
-            return Needs(needs)
-        if not all(verdicts):
+        # A path that only another target reads may be unreadable, which must not fail this one.
+        verdicts = {need: facts.can_transfer(need) for need in transfers}
+        if unknown := [need for need, verdict in verdicts.items() if isinstance(verdict, Needs)]:
+            return Needs(dict.fromkeys(unknown))
+        if not all(verdicts.values()):
             return pooled(own, (), facts)
     chosen = {reader.op: alone(reader) for reader in own}
     for reader in joining:
         if reader.folder.path or not following.is_lossy(reader.paths, listings[reader.folder]):
-            chosen[reader.op] = filters[reader.folder]
+            chosen[reader.op] = filter_of[reader.folder]
     return chosen
 
 
@@ -60,127 +66,74 @@ def _can_join(reader: Reader) -> bool:
     return bool(reader.paths) and not reader.is_built_on and all(map(following.is_plain_pattern, reader.paths))
 
 
-def _views_of(own: Sequence[Reader], others: Sequence[Reader]) -> _Views:
+def _views_of(own: Sequence[Reader], others: Sequence[Reader]) -> Views:
+    """They are sorted, so that each comes after those of the folders above it."""
     # The rules of a named folder are read only for this target. They are the same for the others.
     named = {reader.folder.context_key: reader.folder for reader in own if reader.folder.context_key}
-    views: _Views = {}
+    views: Views = {}
     for reader in (*own, *others):
-        folder = named.get(reader.folder.context_key, reader.folder)
-        start = globs.escape(folder.path)
-        views.setdefault(folder, set()).update(paths.join(start, path[1:]) for path in reader.paths)
+        view = named.get(reader.folder.context_key, reader.folder)
+        start = globs.escape(view.path)
+        views.setdefault(view, set()).update(paths.join(start, path[1:]) for path in reader.paths)
     return dict(sorted(views.items()))
 
 
 def _list_and_follow(
-    views: _Views, own_views: set[ClientFolder], facts: Facts
+    views: Views, own_views: set[ClientFolder], facts: Facts
 ) -> Mapping[ClientFolder, following.Listing] | Needs:
     """Adds to the views every path that theirs lead to through links."""
     while True:
         listings: dict[ClientFolder, following.Listing] = {}
         needs: dict[Need, None] = {}
         for pool in _pools(views, own_views):
-            listed = _listing(pool, facts)
+            wanted = filters.to_list(pool)
+            listed = facts.listing(ListingNeed(next(iter(pool)).local, wanted)) if wanted else {}
             if isinstance(listed, Needs):
                 needs |= dict.fromkeys(listed.wanted)
             else:
                 listings |= dict.fromkeys(pool, following.Listing(listed))
         if needs:
             return Needs(needs)
-        found = {folder: listing.follow(views[folder], folder.path) for folder, listing in listings.items()}
-        if all(more <= views[folder] for folder, more in found.items()):
+        found = {view: listing.follow(views[view], view.path) for view, listing in listings.items()}
+        if all(more <= views[view] for view, more in found.items()):
             return listings
-        for folder, more in found.items():
-            views[folder] |= more
+        for view, more in found.items():
+            views[view] |= more
 
 
-def _listing(pool: _Views, facts: Facts) -> Mapping[str, str] | Needs:
-    wanted = {path for folder, read in pool.items() for path in read if path != globs.escape(folder.path)}
-    if not wanted:
-        return {}
-    exclude = _excludes(pool)
-    if _is_prunable(wanted, exclude, pool):
-        include = pruning.only_these(wanted)
-    else:
-        starts = _spelled_out(wanted)
-        # A link on the way is listed only if it is named itself.
-        include = [*pruning.only_these(starts), *_whole(starts)]
-    return facts.listing(ListingNeed(next(iter(pool)).local, Filter(include=tuple(include), exclude=exclude)))
+class _Member:
+    """A view in a pool. Its paths are filed by the names that start them, so that few are compared with a folder."""
+
+    def __init__(self, view: ClientFolder, read: set[str]) -> None:
+        self._has_rules = bool(view.rules)
+        self._by_start: dict[str, list[str]] = defaultdict(list)
+        for path in read:
+            self._by_start[spelled_out(path)].append(path)
+        self._on_the_way = {folder for start in self._by_start for folder in with_folders(start)}
+
+    def clashes_with(self, inner: ClientFolder) -> bool:
+        """Whether the rules of one would hide what the other reads. `inner` is of a folder below this one."""
+        if not self._has_rules and not inner.rules:
+            return False
+        near = (path for start in ("", *with_folders(inner.path)) for path in self._by_start.get(start, ()))
+        return inner.path in self._on_the_way or any(following.may_touch(path, inner.path) for path in near)
 
 
-def _pools(views: _Views, own_views: set[ClientFolder]) -> list[_Views]:
-    """The pools in which this target has a reader."""
-    pools: list[_Views] = []
-    for folder, read in views.items():
-        pool = next((each for each in pools if all(_agree(other, each[other], folder) for other in each)), None)
-        if pool is None:
-            pools.append({folder: read})
-        else:
-            pool[folder] = read
-    return [pool for pool in pools if not own_views.isdisjoint(pool)]
-
-
-def _agree(outer: ClientFolder, read: set[str], inner: ClientFolder) -> bool:
-    """Whether one transfer can give both what they would see alone. `outer` is never the deeper folder."""
-    if outer.context_key or inner.context_key:
-        return False
-    if not following.is_within(inner.path, outer.path) or not (outer.rules or inner.rules):
-        return True
-    return outer.path != inner.path and not any(following.may_touch(path, inner.path) for path in read)
-
-
-def _filter(pool: _Views) -> Filter:
-    wanted = set().union(*pool.values())
-    exclude = _excludes(pool)
-    if "" in wanted:
-        return Filter(exclude=exclude)
-    if not any(folder.path for folder in pool):
-        return Filter(tuple(sorted(wanted)), exclude=exclude)
-    # The client would follow an absolute link from its own root, not from the subfolder. So it is told every path.
-    if not _is_prunable(wanted, exclude, pool):
-        wanted = set(_spelled_out(wanted))
-    folders = {globs.escape(folder.path) for folder in pool if folder.path}
-    on_the_way = pruning.only_these(folders | {paths.folder(path) for path in wanted if "/" in path})
-    return Filter(include=(*on_the_way, *_whole(wanted)), exclude=exclude)
-
-
-def _whole(wanted: Iterable[str]) -> Iterator[str]:
-    return (pattern for path in sorted(wanted) for pattern in (path, f"{path}/**"))
-
-
-def _is_prunable(wanted: set[str], exclude: tuple[str, ...], pool: _Views) -> bool:
-    """With wildcards both in what is wanted and in an exception, a client walks its whole tree, not just the pool's."""
-    has_wild_exception = any(
-        rule.startswith("!") and not globs.is_literal(rule.removesuffix("/**")) for rule in exclude
-    )
-    return not has_wild_exception or all(map(globs.is_literal, wanted)) or not all(folder.path for folder in pool)
-
-
-def _spelled_out(wanted: Iterable[str]) -> list[str]:
-    return sorted({spelled_out(path) or path for path in wanted})
-
-
-def _excludes(pool: _Views) -> tuple[str, ...]:
-    rules: list[str] = []
-    has_wildcards = not all(globs.is_literal(path) for read in pool.values() for path in read)
-    if has_wildcards and all(folder.path for folder in pool):
-        rules += pruning.outside(globs.escape(folder.path) for folder in pool)
-    ruled = {folder.path for folder in pool if folder.rules}
-    for folder in pool:
-        start = globs.escape(folder.path)
-        if folder.path and ruled.intersection(("", *with_folders(paths.folder(folder.path)))):
-            rules += [f"!{start}", f"!{start}/**"]
-        rules += _moved(folder.rules, start) if start else folder.rules
-    return tuple(rules)
-
-
-def _moved(rules: Iterable[str], start: str) -> Iterator[str]:
-    """A subfolder's rules as they must be written from the root."""
-    for rule in rules:
-        mark = "!" if rule.startswith("!") else ""
-        body = rule.removeprefix(mark)
-        if body in (".", "/", "..") or body.startswith("../"):
+def _pools(views: Views, own_views: set[ClientFolder]) -> list[Views]:
+    """The pools in which this target has a reader. A view joins the first pool with which it does not clash."""
+    pools: dict[int, Views] = defaultdict(dict)
+    of_named_contexts = []
+    # By the folder's path, and then by the pool's number.
+    members: dict[str, dict[int, _Member]] = defaultdict(dict)
+    for view, read in views.items():
+        if view.context_key:
+            of_named_contexts.append({view: read})
             continue
-        if body.startswith("**") and body[2:3] not in ("", "/") and globs.is_literal(body[2:]):
-            # Only at the very start does `**.go` span folders and part of a name at once.
-            body = "**/" + body[1:]
-        yield f"{mark}{start}/{body}"
+        # Two views of one folder differ in their rules, so they always clash.
+        closed = set(members[view.path])
+        for above in {"", *with_folders(view.path)} - {view.path}:
+            closed.update(number for number, member in members[above].items() if member.clashes_with(view))
+        number = next(filterfalse(closed.__contains__, count()))
+        pools[number][view] = read
+        members[view.path][number] = _Member(view, read)
+    return [pool for pool in (*pools.values(), *of_named_contexts) if not own_views.isdisjoint(pool)]

@@ -4,7 +4,7 @@ No image is looked up and no error counts. A path that only a base image can tel
 left out; the target that has it adds it, and then has a transfer of its own.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import filter as matching
 
 from multidf.compiler.compile import ANY_TARGET, Compiler, Outcome, Purpose
@@ -20,27 +20,29 @@ from multidf.oci.platform import Platform
 
 
 def survey(compiler: Compiler, platforms: Sequence[Platform | None]) -> list[Reader]:
-    names = sorted({name for pattern in compiler.options.share for name in _matches(compiler.catalogue, pattern)})
-    separate = [compiler.goal(name, platform) for name in names for platform in platforms]
-    stages = tuple(dict.fromkeys(goal.targets[0] for goal in separate if not goal.image))
+    """Compiles every target of the group, only to learn what it reads."""
+    names = {name for pattern in compiler.options.share for name in _matches(compiler.catalogue, pattern)}
+    separate = [compiler.goal(name, platform) for name in sorted(names) for platform in platforms]
     together = [goal for goal in separate if goal.image]
-    together += (Goal("", stages, platform) for platform in platforms if stages)
+    # One goal for all the stages lowers what they have in common only once.
+    if stages := tuple(dict.fromkeys(goal.targets[0] for goal in separate if not goal.image)):
+        together += [Goal("", stages, platform) for platform in platforms]
     blind = compiler.knowledge.blind()
     outcome = compiler.compile(together, Purpose.SURVEY, blind)
     if _depends_on_target(outcome):
         outcome = compiler.compile(separate, Purpose.SURVEY, blind)
-    return list(readers_of(outcome))
+    return readers_of(outcome)
 
 
-def readers_of(outcome: Outcome) -> Iterator[Reader]:
-    for compiled in outcome.goals.values():
-        yield from compiled.lowered.readers if compiled.lowered else ()
+def readers_of(outcome: Outcome) -> list[Reader]:
+    return [reader for each in outcome.goals.values() if each.lowered for reader in each.lowered.readers]
 
 
 def _depends_on_target(outcome: Outcome) -> bool:
-    paths = (path for reader in readers_of(outcome) for path in reader.paths)
-    bases = (stage.head.base_name for plan in outcome.plans() for stage in plan.stages)
-    return any(ANY_TARGET in text for texts in (paths, bases) for text in texts)
+    """Whether TARGETSTAGE shows in a path or a base, so that the stages cannot be compiled as one goal."""
+    paths = [path for reader in readers_of(outcome) for path in reader.paths]
+    bases = [stage.head.base_name for plan in outcome.plans() for stage in plan.stages]
+    return any(ANY_TARGET in text for text in paths + bases)
 
 
 def _matches(catalogue: Catalogue, pattern: str) -> list[str]:
