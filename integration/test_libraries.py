@@ -125,8 +125,9 @@ def test_declared_images_see_it(client, command, library):
 
 
 def test_an_archive(client, server, command):
-    files = entry(server.download(archive(RECIPES), "recipes.tgz"), USES.removesuffix("COPY --from=std data /\n"))
-    assert build(client, files).read("said") == "tool\napp\n"
+    files = entry(server.download(archive(RECIPES), "recipes.tgz"))
+    built = build(client, files)
+    assert (built.read("said"), built.read("data")) == ("tool\napp\n", "from the library")
     command(files, "check").failed("--build-context std=DIR")
 
 

@@ -111,3 +111,13 @@ def test_every_result_has_a_place_from_the_root_of_the_repository(run, monkeypat
     (result,) = json.loads(run("check", *words, "--format=sarif", status=1).out)["runs"][0]["results"]
     assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == path
     assert f" file={path},line=1," in run("check", *words, "--format=github", status=1).out
+
+
+def test_a_near_miss_of_a_declared_tag_is_shown_and_fails_no_check(run):
+    files = {
+        "E": "# image=b -t acme/b:1 b ; # image=w w",
+        "b/Dockerfile": "FROM scratch",
+        "w/Dockerfile": "FROM acme/b:2",
+    }
+    assert "WARNING: NearlyDeclaredImage" in run("check", "E", files=files).out
+    assert run("check", "E", "--format=github").out.startswith("::notice file=w/Dockerfile,line=1,")

@@ -1,14 +1,17 @@
 """`INCLUDE`: what is pasted, from where, and what is refused."""
 
+import io
 import json
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from multidf.cli.main import main
 from multidf.diagnostics.errors import BuildError
+from tests.support.edits import commit, git
 from tests.support.literal import Compiled, Link, error
 
 USER = "ARG NAME=app UID=1 ; RUN adduser $NAME ; ENV WHO=$NAME:$UID"
@@ -204,7 +207,8 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(line, status=0):
         assert main(line.split()) == status
-        return "".join(capsys.readouterr())
+        printed = capsys.readouterr()
+        return printed.out + printed.err if status else printed.out
 
     return run
 
@@ -230,3 +234,29 @@ def test_each_view_sees_what_is_pasted(run):
 
 def test_a_file_that_is_typed_has_only_its_own_folder_as_in_a_build(run):
     assert "web/Dockerfile:2: cannot include ../parts/outer.inc: it reaches outside" in run("check web/Dockerfile", 1)
+
+
+def test_a_fingerprint_is_that_of_the_pasted_text(run):
+    before = run("hash E --offline")
+    Path("parts/inner.inc").write_text("# A comment.\nCMD serve\n")
+    assert run("hash E --offline") == before
+    Path("parts/inner.inc").write_text("CMD other\n")
+    assert run("hash E --offline") != before
+    Path("web/Dockerfile").write_text("FROM scratch\nARG PORT=81\nEXPOSE $PORT\nCMD serve\n")
+    assert run("hash E --offline") == before
+
+
+def test_affected_sees_a_fragment(run, monkeypatch):
+    git(Path(), "init", "-q")
+    commit(Path())
+    for changed, expected in (("parts/stage.inc", []), ("parts/inner.inc", ["web"])):
+        Path(changed).write_text("USER other\n")
+        assert run("affected E --since HEAD").split() == expected
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(changed.encode())))
+        assert run("affected E").split() == expected
+    assert "parts/inner.inc" in run("affected E --since HEAD --why")
+
+
+def test_bake_gives_a_file_with_a_fragment_to_our_frontend_alone(run):
+    assert json.loads(run("bake E"))["target"]["web"]["dockerfile"] == "E"
+    assert "web/Dockerfile:2: " in run("bake E --stock", 1)

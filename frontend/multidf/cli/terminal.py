@@ -25,7 +25,7 @@ def write(text: str) -> None:
 
 
 def say(text: str) -> None:
-    """With nowhere to say it, the exit code still tells."""
+    """Prints to stderr. If that is closed or full, the text is dropped: the exit code still reports a failure."""
     if sys.stderr is not None:
         with suppress(OSError, ValueError):
             print(shown_text(text), file=sys.stderr, flush=True)

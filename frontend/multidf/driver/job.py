@@ -53,7 +53,7 @@ class Job(NamedTuple):
     caps: Sequence[str]
     context_is_archive: bool
     facts: Mapping[Need, object]
-    # It numbers the results and then the SBOM scans, platform by platform.
+    # Which graph is wanted, counting the results and then the SBOM scans, platform by platform.
     product: int
 
 

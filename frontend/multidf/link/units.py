@@ -33,7 +33,7 @@ class Unit(NamedTuple):
         if not self.program.libraries:
             return own
         libraries = {
-            name: NamedContext(name, name, url.value)
+            name: NamedContext(name, name, url.value, unpacks=True)
             for name, url in self.program.libraries.items()
             if name not in self.catalogue.by_name
         }

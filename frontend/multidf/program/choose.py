@@ -16,7 +16,7 @@ from multidf.request.contexts import IGNORE_FILE
 
 
 class Chosen(NamedTuple):
-    # As it was asked for. The entries are where it and its neighbours really are, behind any links.
+    # The path is as it was asked for. The entries are where it and its neighbours really are, behind any links.
     path: str
     file: Entry
     companion: Entry | None

@@ -41,7 +41,7 @@ class ImageFile(NamedTuple):
 
 
 class Loader:
-    """`sources` are by role. It keeps count, so that the limits hold for all that one build reads."""
+    """`sources` are by role. One loader serves a whole build, so that the limits hold for all that the build reads."""
 
     def __init__(self, sources: Mapping[str, FileSource], host: Host | None = None) -> None:
         self._sources = Sources(sources, host)

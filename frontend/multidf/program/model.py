@@ -14,7 +14,7 @@ from multidf.syntax.scanner import Setting
 class Location(NamedTuple):
     """Where a file can be read again, by a nested build or from another commit."""
 
-    # Which of the loader's sources: see the roles in `source`.
+    # Which of the loader's sources: see the roles in `files.tree`.
     role: str
     # As it was asked for, which may be through links.
     path: str

@@ -170,7 +170,7 @@ def _check_directive(source: Source, text: str) -> config.CheckConfig | BuildErr
 
 
 def _real_cause(error: BuildError, source: Source) -> BuildError | None:
-    """For a file that is not a Dockerfile at all, was left in mid-merge, or has a space that is none."""
+    """A better error for a binary file, a file with merge conflict markers, or a line with a no-break space."""
     data, place = source.data, error.places[0]
     if b"\0" in data:
         message = "this is a binary file, or UTF-16 without a byte-order mark: it holds NUL bytes"
@@ -186,7 +186,7 @@ def _real_cause(error: BuildError, source: Source) -> BuildError | None:
 
 
 def parse_trigger(text: str, place: Place, escape: str) -> Instruction:
-    """One ONBUILD trigger. It has the place of the FROM that runs it, and is expanded with that line's `escape`."""
+    """Reads one ONBUILD trigger, which takes its place and its `escape` from the FROM line that runs it."""
     try:
         scanner = Scanner(place.source, text)
         statements = list(scanner.statements())

@@ -11,7 +11,7 @@ from multidf.diagnostics.limits import MIB
 from multidf.diagnostics.places import Notice, Source
 from multidf.gocompat.jsonfmt import omit_empty
 from multidf.lint.config import LintError
-from multidf.lint.rules import Finding
+from multidf.lint.rules import NEARLY_DECLARED_IMAGE, Finding
 from multidf.plan.duplicates import Clash
 from multidf.replies.locations import Json, Sources, source_info
 from multidf.views import problems
@@ -41,7 +41,8 @@ def report(inquiry: Inquiry) -> Report:
         *unknown_images(outcome, "their ENV, SHELL, ONBUILD and platform are not checked"),
     ]
     texts = {"text": partial(_text, inquiry, findings, errors)}
-    passes = not findings and not errors
+    # Our own rule only warns, so that it fails no repository that stock's rules pass.
+    passes = not errors and all(each.rule is NEARLY_DECLARED_IMAGE for each in findings)
     report = Report(partial(_document, inquiry, findings, errors), texts, remarks.notices(), notes, errors, passes)
     if inquiry.audience is Audience.COMMAND:
         return _for_tools(report, findings, inquiry.compiler.program.files[0].source.path)

@@ -22,7 +22,7 @@ def report(inquiry: Inquiry) -> Report:
     compiler = inquiry.compiler
     goal = compiler.goal(compiler.options.target, inquiry.stock_platform)
     outcome = compiler.compile([goal], Purpose.CHECK)
-    # It is made late, so that the warnings are shown even if there is an error.
+    # The outline is made late, so that the warnings are shown even if there is an error.
     outline = cache(lambda: _Outline(compiler, outcome, goal))
     warnings = outcome.remarks.up_to_first_error().all
     return Report(lambda: outline().document(), {"text": lambda: outline().text()}, warnings)

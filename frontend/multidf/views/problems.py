@@ -14,7 +14,7 @@ from multidf.diagnostics.redact import redact
 from multidf.gocompat import jsonfmt
 from multidf.lint import config
 from multidf.lint.config import Remark
-from multidf.lint.rules import Finding, Rule
+from multidf.lint.rules import NEARLY_DECLARED_IMAGE, Finding, Rule
 from multidf.replies.locations import Json
 
 _SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -58,7 +58,8 @@ def _problem(remark: Remark) -> Problem:
         return Problem("error", _ERROR, printable(remark.summary) + ending, spans)
     if isinstance(remark, Notice):
         return Problem("note", _NOTICE, printable(redact(remark.message)) + ending, spans)
-    return Problem("warning", remark.rule, message_of(remark), spans)
+    level = "note" if remark.rule is NEARLY_DECLARED_IMAGE else "warning"
+    return Problem(level, remark.rule, message_of(remark), spans)
 
 
 def _span(place: Place) -> Span:
