@@ -64,7 +64,7 @@ def of_reading(reading: Reading, root: str, reasons: Mapping[str, str]) -> Listi
                 notices.append(Notice(f"{name} and {owner} both have the tag {tag}. In a FROM it means {owner}", place))
     file = File(Dockerfile(source), Location(ENTRY, os.path.basename(source.path), Entry(source.path, Kind.FILE)))
     unlinked = {name: definition.targets[name] for name in definition.targets if name in reasons}
-    program = Program((file,), has_entry=True, images=tuple(lines))
+    program = Program((file,), has_entry=True, images=tuple(lines), is_made_up=True)
     return Listing(program, root, settings, unlinked, definition.groups, definition.incomplete, notices)
 
 
