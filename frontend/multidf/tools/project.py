@@ -41,6 +41,8 @@ class Request(NamedTuple):
     # Further bake or compose files, and the values of `--set`.
     files: Sequence[str] = ()
     overrides: Sequence[str] = ()
+    # The images, stages or groups that follow the source.
+    names: Sequence[str] = ()
 
 
 class Project(NamedTuple):
@@ -138,7 +140,8 @@ def open_project(request: Request, opener: Opener = DiskSource) -> Project:
 
 
 def _from_definition(request: Request, opener: Opener) -> Project:
-    reading = reader.read(reader.Query([*request.paths, *request.files], request.overrides, request.context), opener)
+    query = reader.Query([*request.paths, *request.files], request.overrides, request.context)
+    reading = reader.read(query._replace(asked_for=[request.target, *request.names]), opener)
     targets = {name: _with_flags(target, request) for name, target in reading.definition.targets.items()}
     reading = reading._replace(definition=reading.definition._replace(targets=targets))
     root = declare.common_root(targets.values())

@@ -19,7 +19,7 @@ _WANTED = "multidf-wanted"
 # Bake does not print `inherits`. A label that is set on a target shows on each one that inherits from it.
 _MARK = "multidf-mark-of-"
 # Even to print them, bake checks these against this machine: a secret's file must exist, for example.
-_WITHOUT_LOCAL_SETTINGS = ("*.secrets=", "*.ssh=", "*.output=")
+_LOCAL_SETTINGS = ("secrets", "ssh", "output")
 # The keys whose values bake escapes as it prints them.
 _ESCAPED = ("args", "labels", "extra-hosts", "annotations", "dockerfile-inline")
 
@@ -80,10 +80,12 @@ def _definition(bake: _Bake, known: Definition, has_files: bool, overrides: Sequ
         marks = [f"{each['name']}.labels.{_MARK}{each['name']}=" for each in listed if not each.get("group")]
     overrides = [*overrides, *marks]
     incomplete: dict[str, BuildError] = {}
+    broken: dict[str, BuildError] = {}
     try:
         document = bake.printed(names, overrides)
-    except buildx.Failed as error:
-        document, incomplete = _printed_one_by_one(bake, names, overrides, error)
+    except buildx.Failed:
+        # As in bake, a target or group that cannot be printed must stop only those who ask for it.
+        document, broken, incomplete = _printed_in_parts(bake, names, overrides)
 
     targets, heirs = {}, dict[str, list[str]]()
     for name, target in (document.get("target") or {}).items():
@@ -93,20 +95,24 @@ def _definition(bake: _Bake, known: Definition, has_files: bool, overrides: Sequ
             if mark != _MARK + name:
                 heirs.setdefault(mark.removeprefix(_MARK), []).append(name)
         targets[name] = _plain(target)
-    return Definition(targets, _groups(document, names), heirs, incomplete)
+    return Definition(targets, _groups(document, names), heirs, incomplete, broken)
 
 
-def _printed_one_by_one(
-    bake: _Bake, names: Sequence[str], overrides: Sequence[str], failure: BuildError
-) -> tuple[dict[str, Any], dict[str, BuildError]]:
-    """A secret that this machine lacks must stop only the builds that need it, and no command that only reads."""
-    patterns = [each.partition("=")[0] for each in _WITHOUT_LOCAL_SETTINGS]
-    keys = tuple(pattern.removeprefix("*") + ending for pattern in patterns for ending in ("", "+"))
-    others = [each for each in overrides if not each.partition("=")[0].endswith(keys)]
-    try:
-        document = bake.printed(names, [*others, *_WITHOUT_LOCAL_SETTINGS])
-    except buildx.Failed:
-        raise failure from None
+def _printed_in_parts(
+    bake: _Bake, names: Sequence[str], overrides: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, BuildError], dict[str, BuildError]]:
+    """What can be printed, the names that cannot be at all, and the targets that can without their local settings."""
+    keys = tuple(f".{key}{ending}" for key in _LOCAL_SETTINGS for ending in ("", "+"))
+    without_local = [each for each in overrides if not each.partition("=")[0].endswith(keys)]
+    without_local += (f"*.{key}=" for key in _LOCAL_SETTINGS)
+    # An override that is wrong, or a default group that is, fails here for everyone.
+    bake.printed([DEFAULT_GROUP] if DEFAULT_GROUP in names else [], without_local)
+    broken = _unprintable(bake, names, without_local)
+    names = [name for name in names if name not in broken]
+    with suppress(buildx.Failed):
+        return bake.printed(names, overrides), broken, {}
+
+    document = bake.printed(names, without_local)
     incomplete: dict[str, BuildError] = {}
 
     def complete(name: str) -> None:
@@ -117,7 +123,19 @@ def _printed_one_by_one(
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(complete, list(document["target"])))
-    return document, incomplete
+    return document, broken, incomplete
+
+
+def _unprintable(bake: _Bake, names: Sequence[str], overrides: Sequence[str]) -> dict[str, BuildError]:
+    """Halves the list until it finds them."""
+    try:
+        bake.printed(names, overrides)
+    except buildx.Failed as error:
+        if len(names) == 1:
+            return {names[0]: _reworded(error).within(names[0])}
+        half = len(names) // 2
+        return _unprintable(bake, names[:half], overrides) | _unprintable(bake, names[half:], overrides)
+    return {}
 
 
 def _reworded(error: buildx.Failed) -> BuildError:

@@ -113,7 +113,7 @@ def _mentions(data: bytes) -> set[str]:
 class Places:
     """Finds the line of a target by a plain search, since neither program tells it."""
 
-    _HEADING = re.compile(rb'(?m)^[ \t]*(?:target[ \t]+"?([\w-]+)"?|["\']?([\w.-]+)["\']?[ \t]*:(?=\s*[{#&\r\n]))')
+    _HEADING = re.compile(rb'(?m)^[ \t]*(?:(?:target|group)[ \t]+"?([\w-]+)"?|["\']?([\w.-]+)["\']?[ \t]*:(?=\s*[{#&\r\n]))')
 
     def __init__(self, contents: Iterable[tuple[str, bytes]]) -> None:
         self.sources = [Source(shown_path(path), data) for path, data in contents] or [Source("--set", b"")]

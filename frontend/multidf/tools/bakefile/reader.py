@@ -38,6 +38,8 @@ class Query(NamedTuple):
     # The targets that the files add to, with absolute paths.
     known: Definition = Definition()
     takes_epoch: bool = True
+    # The names that the user asked for. Such a target is an image, whoever inherits from it.
+    asked_for: Sequence[str] = ()
 
 
 class Reading(NamedTuple):
@@ -78,7 +80,8 @@ def read(query: Query, opener: Opener = DiskSource) -> Reading:
         for path, data in contents.items()
         if is_compose(path) and b"x-bake:" in data
     ]
-    return Reading(_without_templates(definition, files)._replace(notices=notices[:1]), places)
+    left_out = [Notice(error.within("left out").message, places.of(name)) for name, error in definition.broken.items()]
+    return Reading(_without_templates(definition, query.asked_for, files)._replace(notices=[*notices[:1], *left_out]), places)
 
 
 def _within(copy: str, path: str) -> str:
@@ -131,10 +134,10 @@ def _with_services(known: Definition, services: Definition) -> Definition:
     return Definition(targets, {DEFAULT_GROUP: default})
 
 
-def _without_templates(definition: Definition, files: Files) -> Definition:
+def _without_templates(definition: Definition, asked_for: Sequence[str], files: Files) -> Definition:
     """A *template* is a target that exists only to be inherited from. Without a default group, all others are in it."""
     targets = definition.targets
-    wanted = {name for members in definition.groups.values() for name in members}
+    wanted = {name for members in (asked_for, *definition.groups.values()) for name in members}
     wanted |= {name for target in targets.values() for name in links_of(target)}
 
     def is_template(name: str) -> bool:
@@ -153,8 +156,11 @@ def _stands_alone(target: Target, heirs: Sequence[Target], files: Files) -> bool
     """Whether a target that others inherit from is an image as well, as `app` is beside `app-debug`."""
     tags = set(target.get("tags", ()))
     if any(tags.intersection(heir.get("tags", ())) for heir in heirs):
-        return False
-    if not tags and not target.get("target"):
+        # A tag may be there only to be handed down, but with a stage and an output it is a whole build.
+        is_whole = bool(target.get("target") and target.get("output"))
+    else:
+        is_whole = bool(tags or target.get("target"))
+    if not is_whole:
         return False
     if "dockerfile-inline" in target or not is_path(target["context"]):
         return True

@@ -28,6 +28,8 @@ class Definition(NamedTuple):
     heirs: Mapping[str, Sequence[str]] = {}
     # The targets whose secrets, ssh and outputs bake refused to print on this machine, each with the refusal.
     incomplete: Mapping[str, BuildError] = {}
+    # The targets and groups that bake cannot print at all, each with its error.
+    broken: Mapping[str, BuildError] = {}
     notices: Sequence[Notice] = ()
 
 
