@@ -270,7 +270,7 @@ def test_without_docker_the_tree_is_declared(init):
 @pytest.mark.parametrize("words", [[], ["--scan"]])
 def test_paths_are_posix_paths_on_windows(init, monkeypatch, words):
     relpath = os.path.relpath
-    monkeypatch.setattr(os, "sep", "\\")
+    monkeypatch.setattr(os.path, "sep", "\\")
     monkeypatch.setattr(os.path, "relpath", lambda *paths: relpath(*paths).replace("/", "\\"))
     web = {"context": os.path.abspath("web/build"), "dockerfile": os.path.abspath("web/build/Dockerfile")}
     images, _ = init(BAKED, *words, printed={"build": web})

@@ -47,6 +47,7 @@ def request_of(arguments: Namespace, paths: Sequence[str]) -> Request:
         arguments.files,
         arguments.set,
         getattr(arguments, "names", ()),
+        getattr(arguments, "offline", False),
     )
 
 

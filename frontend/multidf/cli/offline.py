@@ -15,9 +15,9 @@ def configure(view: View, parser: ArgumentParser) -> None:
     parser.description = f"{view.summary}. Needs no daemon."
     parser.set_defaults(target=None, format=None)
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="files and folders; one file alone may have includes and images")
+    add("paths", nargs="+", metavar="PATH", help="files and folders; one file alone is an entry, bake or compose file")
     if view.takes_target:
-        add("--target", metavar="STAGE", help="only what this stage or image needs")
+        add("--target", metavar="STAGE", help="only what this stage, image or group needs")
     flags.add_to(parser)
     if view.formats:
         add("--format", choices=view.formats, default=view.formats[0], help="(default: %(default)s)")
@@ -41,7 +41,7 @@ def _report(view: View, request: Request) -> Report:
     try:
         project = open_project(request)
         terminal.tell("warning", project.notices)
-        return view.run(Inquiry(project.compiler, Audience.COMMAND))
+        return view.run(Inquiry(project.compiler, Audience.COMMAND, project.view_goals()))
     except BuildError as error:
         if not view.stopped_by:
             raise

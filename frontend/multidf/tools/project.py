@@ -43,6 +43,8 @@ class Request(NamedTuple):
     overrides: Sequence[str] = ()
     # The images, stages or groups that follow the source.
     names: Sequence[str] = ()
+    # No library is fetched.
+    is_offline: bool = False
 
 
 class Project(NamedTuple):
@@ -125,7 +127,7 @@ def open_project(request: Request, opener: Opener = DiskSource) -> Project:
         if all(map(is_definition, request.paths)):
             return _from_definition(request, opener)
         folders, options = _sent(request, request.context)
-        compiler = LocalFiles(folders, opener).compiler(request.paths, options)
+        compiler = LocalFiles(folders, opener, offline=request.is_offline).compiler(request.paths, options)
         entry = request.paths[0] if compiler.program.has_entry else ""
         if not request.files and not request.overrides:
             return Project(request, compiler, folders, entry)
@@ -164,7 +166,7 @@ def _with_flags(target: Target, request: Request) -> Target:
 
 def _project(request: Request, listed: Listing, opener: Opener, entry: str = "") -> Project:
     folders, options = _sent(request, listed.root)
-    compiler = LocalFiles(folders, opener).compiler_for(listed.program, options)
+    compiler = LocalFiles(folders, opener, offline=request.is_offline).compiler_for(listed.program, options)
     # The compiler applies these flags to the images. Nothing else would apply them to the other targets.
     unlinked = {name: dict(target) for name, target in listed.unlinked.items()}
     for target in unlinked.values():

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.diagnostics.places import Place
 from multidf.files.links import is_outside
+from multidf.files.native import relative
 from multidf.inputs.record import Inputs, Pulled
 from multidf.oci import reference
 from multidf.program import imagelines
@@ -15,7 +16,7 @@ from multidf.program.imagelines import ImageLine
 from multidf.program.load import Loader
 from multidf.request.contexts import MAIN
 from multidf.syntax.parser import Dockerfile
-from multidf.tools.bakefile.targets import LINK, Target, dockerfile_of, is_path, links_of, relative
+from multidf.tools.bakefile.targets import LINK, Target, dockerfile_of, is_path, links_of
 from multidf.tools.local import Opener
 
 # Stock, from any registry or mirror, and our own frontend. We build their files as they would.

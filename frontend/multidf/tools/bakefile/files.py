@@ -9,8 +9,8 @@ from multidf.diagnostics import limits
 from multidf.diagnostics.errors import shown_path
 from multidf.diagnostics.places import Place, Source
 from multidf.files import links
+from multidf.files.native import relative
 from multidf.files.tree import Kind
-from multidf.tools.bakefile.targets import relative
 from multidf.tools.local import Opener
 
 _COMPOSE_ENDINGS = (".yml", ".yaml")
@@ -113,7 +113,9 @@ def _mentions(data: bytes) -> set[str]:
 class Places:
     """Finds the line of a target by a plain search, since neither program tells it."""
 
-    _HEADING = re.compile(rb'(?m)^[ \t]*(?:(?:target|group)[ \t]+"?([\w-]+)"?|["\']?([\w.-]+)["\']?[ \t]*:(?=\s*[{#&\r\n]))')
+    _HEADING = re.compile(
+        rb'(?m)^[ \t]*(?:(?:target|group)[ \t]+"?([\w-]+)"?|["\']?([\w.-]+)["\']?[ \t]*:(?=\s*[{#&\r\n]))'
+    )
 
     def __init__(self, contents: Iterable[tuple[str, bytes]]) -> None:
         self.sources = [Source(shown_path(path), data) for path, data in contents] or [Source("--set", b"")]

@@ -8,6 +8,7 @@ from multidf.compiler.compile import Compiler
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.diagnostics.places import Notice
 from multidf.diagnostics.suggest import hint
+from multidf.files.native import relative
 from multidf.files.tree import ENTRY, Entry, Kind
 from multidf.link.images import Declared
 from multidf.program.imagelines import ImageLine
@@ -23,7 +24,6 @@ from multidf.tools.bakefile.targets import (
     LINK,
     Definition,
     Target,
-    relative,
     with_contexts_moved,
 )
 from multidf.tools.local import Opener

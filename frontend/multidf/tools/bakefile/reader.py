@@ -9,6 +9,7 @@ from typing import NamedTuple
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.diagnostics.places import Notice, Place
 from multidf.files.disk import DiskSource
+from multidf.files.native import relative
 from multidf.tools.bakefile import bake, compose
 from multidf.tools.bakefile.files import Files, Places, absolute, current_folder, is_compose
 from multidf.tools.bakefile.targets import (
@@ -18,7 +19,6 @@ from multidf.tools.bakefile.targets import (
     dockerfile_of,
     is_path,
     links_of,
-    relative,
     with_contexts_moved,
     with_settings_moved,
 )
@@ -81,7 +81,9 @@ def read(query: Query, opener: Opener = DiskSource) -> Reading:
         if is_compose(path) and b"x-bake:" in data
     ]
     left_out = [Notice(error.within("left out").message, places.of(name)) for name, error in definition.broken.items()]
-    return Reading(_without_templates(definition, query.asked_for, files)._replace(notices=[*notices[:1], *left_out]), places)
+    return Reading(
+        _without_templates(definition, query.asked_for, files)._replace(notices=[*notices[:1], *left_out]), places
+    )
 
 
 def _within(copy: str, path: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice
+from multidf.files.native import relative
 
 # By bake's own keys, in the form that `bake --print` has. Its strings are plain text, with none of bake's escapes.
 Target = Mapping[str, Any]
@@ -36,11 +37,6 @@ class Definition(NamedTuple):
 def is_path(context: str) -> bool:
     """Whether the value of a context names a folder on this machine."""
     return "://" not in context and not context.startswith((LINK, "git@", "github.com/", "docker-image:"))
-
-
-def relative(path: str, start: str = ".") -> str:
-    """The way from `start` to the path, with forward slashes on every system."""
-    return os.path.relpath(path, start).replace(os.sep, "/")
 
 
 def dockerfile_of(target: Target) -> str:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from multidf.compiler.compile import Compiler
 from multidf.diagnostics.errors import shown_path
+from multidf.files.native import relative
 from multidf.request.stock import OUR_IMAGE as FRONTEND
-from multidf.tools.bakefile.targets import Target, dockerfile_of, relative
+from multidf.tools.bakefile.targets import Target, dockerfile_of
 from multidf.tools.project import Request, open_project
 
 _MOST_LISTED = 8

@@ -7,6 +7,7 @@ from contextlib import suppress
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.files.disk import DiskSource
 from multidf.files.links import is_outside
+from multidf.files.native import relative
 from multidf.tools.bakefile import declare, reader
 from multidf.tools.bakefile.files import DEFAULT_NAMES
 from multidf.tools.bakefile.targets import (
@@ -17,7 +18,6 @@ from multidf.tools.bakefile.targets import (
     Target,
     dockerfile_of,
     is_path,
-    relative,
     with_contexts_moved,
 )
 from multidf.tools.init import from_tree

@@ -10,12 +10,13 @@ from contextlib import suppress
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.files import globs
 from multidf.files.disk import DiskSource
+from multidf.files.native import relative
 from multidf.gocompat import paths
 from multidf.program.load import NO_FILES
 from multidf.program.pruning import PACKAGES
 from multidf.program.selection import ByName
 from multidf.tools.bakefile import declare
-from multidf.tools.bakefile.targets import Target, relative
+from multidf.tools.bakefile.targets import Target
 from multidf.tools.init import survey, tags
 from multidf.tools.init.entry import Images, Said, fits_a_line, listed, unused_name
 from multidf.tools.local import LocalFiles
