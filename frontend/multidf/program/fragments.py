@@ -11,7 +11,7 @@ from multidf.diagnostics import limits
 from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.diagnostics.places import Place
 from multidf.files import links
-from multidf.files.tree import CONTEXT, Kind
+from multidf.files.tree import CONTEXT, ENTRY, Kind
 from multidf.gocompat import paths
 from multidf.program import libraries, pasting
 from multidf.program.choose import broken_link
@@ -177,6 +177,8 @@ class Fragments:
             cause = f"no such file ({broken_link(resolved)})"
         elif library:
             cause = f"no such file, and the entry file declares no library with `# library={library[1]} URL`"
+        elif role == ENTRY:
+            cause = f"no such file in the folder of the entry file. {_CONTEXT_ADVICE}"
         else:
             cause = "no such file"
         return BuildError(f"cannot include {shown_path(source.shown(path))}: {cause}")

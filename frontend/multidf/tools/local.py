@@ -111,6 +111,10 @@ class LocalFiles:
             raise BuildError(NO_FILES.format(shown_path(typed)))
         return files, notices
 
+    def pasted(self, files: Sequence[File]) -> Sequence[File]:
+        """The files with their fragments pasted, less those that are only fragments."""
+        return self._loader.program(None, files).files
+
     def path_of(self, file: File) -> str:
         return os.path.join(self.folders[file.location.role], file.location.path)
 
