@@ -329,6 +329,23 @@ def test_a_broken_name_outside_the_default_group_is_left_out(repo):
     assert "wbe" in repo.err
 
 
+def test_links_lead_where_they_do_for_bake(repo, tmp_path):
+    write(tmp_path, {"shared/lib/Dockerfile": SHELL})
+    repo.write({"web/Dockerfile": SHELL, "job/x": ""})
+    links = {"above": "../shared/lib", "absolute": repo.folder / "web", "job/Dockerfile": "../../shared/lib/Dockerfile"}
+    for path, target in links.items():
+        (repo.folder / path).symlink_to(target)
+    repo.write({"bake.json": {"target": {name: {"context": name} for name in ("above", "absolute", "job")}}})
+    project = opened("bake.json")
+    assert project.folders == {"context": ".."}
+    assert {name: (each.context, each.file) for name, each in images_of(project).items()} == {
+        "above": ("shared/lib", "shared/lib/Dockerfile"),
+        "absolute": ("shop/web", "shop/web/Dockerfile"),
+        "job": ("shop/job", "shared/lib/Dockerfile"),
+    }
+    repo.run("check", "bake.json")
+
+
 def test_context_is_the_folder_in_which_bake_runs(repo):
     target = {"context": "web", "secret": ["id=key,src=key"], "output": ["out"], "contexts": {"x": "../other"}}
     repo.write({"sub/bake.json": {"target": {"web": target}}, "sub/key": "", "sub/web/Dockerfile": SHELL})

@@ -145,17 +145,16 @@ def _from_definition(request: Request, opener: Opener) -> Project:
     query = reader.Query([*request.paths, *request.files], request.overrides, request.context)
     reading = reader.read(query._replace(asked_for=[request.target, *request.names]), opener)
     targets = {name: _with_flags(target, request) for name, target in reading.definition.targets.items()}
-    reading = reading._replace(definition=reading.definition._replace(targets=targets))
+    targets = declare.behind_links(targets, opener)
     root = declare.common_root(targets.values())
     reasons = declare.obstacles(targets, root, opener)
-    project = _project(request, listing.of_reading(reading, root, reasons), opener)
+    project = _project(request, listing.of_reading(reading.with_targets(targets), root, reasons), opener)
     if not any("tags" in target for target in project.unlinked.values()):
         return project
     # Only the compiler can tell which images use such a target by its tag.
     goals = [Goal(name, ("",), platform) for name in project.settings for platform in project.platforms_of(name)]
     targets, reasons = declare.with_users_by_tag(targets, reasons, project.compiler.inputs(goals))
-    reading = reading._replace(definition=reading.definition._replace(targets=targets))
-    return _project(request, listing.of_reading(reading, root, reasons), opener)
+    return _project(request, listing.of_reading(reading.with_targets(targets), root, reasons), opener)
 
 
 def _with_flags(target: Target, request: Request) -> Target:

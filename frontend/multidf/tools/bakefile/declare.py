@@ -16,7 +16,8 @@ from multidf.program.imagelines import ImageLine
 from multidf.program.load import Loader
 from multidf.request.contexts import MAIN
 from multidf.syntax.parser import Dockerfile
-from multidf.tools.bakefile.targets import LINK, Target, dockerfile_of, is_path, links_of
+from multidf.tools.bakefile.files import Files
+from multidf.tools.bakefile.targets import LINK, Target, dockerfile_of, is_path, links_of, with_contexts_moved
 from multidf.tools.local import Opener
 
 # Stock, from any registry or mirror, and our own frontend. We build their files as they would.
@@ -36,6 +37,18 @@ def common_root(targets: Iterable[Target]) -> str:
     paths = [path for target in targets for path in local_paths(target)]
     depth = max((path.split("/").count("..") for path in paths), default=0)
     return "/".join([".."] * depth) or "."
+
+
+def behind_links(targets: Mapping[str, Target], opener: Opener) -> dict[str, Target]:
+    """Bake follows any link to a context or a Dockerfile, while the compiler stays within the build context."""
+    paths = {path for target in targets.values() for path in local_paths(target)}
+    real = Files(opener).detours(paths, common_root(targets.values()))
+    result = dict(targets)
+    for name, target in targets.items():
+        if real.keys() & local_paths(target):
+            target = {**target, "dockerfile": f"cwd://{dockerfile_of(target)}"}
+            result[name] = with_contexts_moved(target, lambda path: real.get(path, path))
+    return result
 
 
 def obstacles(targets: Mapping[str, Target], root: str, opener: Opener) -> dict[str, str]:

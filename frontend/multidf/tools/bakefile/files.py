@@ -55,6 +55,7 @@ class Files:
 
     def __init__(self, opener: Opener) -> None:
         self._root = Path.cwd().anchor
+        self._opener = opener
         self._source = opener(self._root)
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
@@ -65,6 +66,15 @@ class Files:
         found = {path: each for path, each in entries.items() if each and each.kind is Kind.FILE}
         found = {path: each for path, each in found.items() if each.size <= 16 * limits.MIB}
         return dict(zip(found, self._source.read(list(found.values())), strict=True))
+
+    def detours(self, paths: Iterable[str], root: str) -> dict[str, str]:
+        """The real path of each that only this machine can follow: a link on the way is absolute, or leaves `root`."""
+        inside = {path: relative(path, root) for path in paths}
+        followed = links.resolve(self._opener(root), set(inside.values()))
+        lost = {path: relative(path, self._root) for path, each in inside.items() if not followed[each].entry}
+        resolved = links.resolve(self._source, set(lost.values()))
+        entries = {path: resolved[each].entry for path, each in lost.items()}
+        return {path: relative(os.path.join(self._root, entry.path)) for path, entry in entries.items() if entry}
 
     def with_overrides(self, typed: Sequence[str]) -> list[str]:
         """Adds the override files of a default name. As with bake and compose, naming more files stops that."""

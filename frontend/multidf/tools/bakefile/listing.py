@@ -93,7 +93,7 @@ def on_entry(compiler: Compiler, root: str, query: Query, opener: Opener) -> Lis
     program = compiler.program
     entry = program.files[0].source.path
     if not program.images:
-        raise BuildError(f"-f and --set apply to images, and {entry} has no `# image=` line")
+        raise BuildError("-f and --set need a bake file, a compose file, or an entry file with `# image=` lines")
     bake_names: dict[str, str] = {}
     for line in sorted(program.images, key=lambda each: "." in each.name):
         bake_names[line.name] = line.name.replace(".", "_")

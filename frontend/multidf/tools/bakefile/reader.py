@@ -47,6 +47,9 @@ class Reading(NamedTuple):
     definition: Definition
     places: Places
 
+    def with_targets(self, targets: Mapping[str, Target]) -> "Reading":
+        return self._replace(definition=self.definition._replace(targets=targets))
+
     def place_of(self, target: str) -> Place:
         """A target that a matrix made has no block of its own, but it is in the group that has the block's name."""
         groups = (name for name, members in self.definition.groups.items() if target in members)
