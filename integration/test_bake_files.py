@@ -143,6 +143,16 @@ def test_overrides_platforms_and_profiles_are_taken_as_compose_takes_them(compos
     assert "`platforms` belongs to the client" in composed.err
 
 
+def test_the_variable_of_a_secret_may_be_in_the_env_file(composed):
+    secrets = {name: {"environment": name.upper()} for name in ("token", "given", "nowhere")}
+    services = {"web": {"build": {"context": ".", "secrets": list(secrets)}}}
+    composed.write({"compose.yaml": {"services": services, "secrets": secrets}, "Dockerfile": SHELL})
+    composed.write({".env": "TOKEN='hidden ${a}\nb'\nGIVEN=outranked\n"})
+    composed.setenv({"GIVEN": "hidden"})
+    assert opened("compose.yaml").secret_variables == {"TOKEN": "hidden ${a}\nb"}
+    assert "hidden" not in composed.run("bake", "compose.yaml") + composed.err
+
+
 def test_affected_reads_the_compose_files_as_they_were(composed):
     def service(name):
         return {"services": {name: {"build": {"context": f"../{name}", "args": {"V": f"${{{name.upper()}_V}}"}}}}}

@@ -199,6 +199,13 @@ def test_entry_files_are_not_declared(init):
     assert "images.Dockerfile" not in err
 
 
+def test_a_fragment_is_no_image_but_gives_its_from(init):
+    files = {"base/Dockerfile": "FROM alpine", "start.inc": "FROM acme/base", "Dockerfile.common": "RUN true"}
+    images, err = init(files | {"web/Dockerfile": "INCLUDE ../start.inc ; INCLUDE ../Dockerfile.common"})
+    assert {name: each.tags for name, each in images.items()} == {"base": ("acme/base",), "web": ()}
+    assert "warning" not in err
+
+
 def test_it_tells_what_will_not_build(init):
     files = {"a/Dockerfile": "FROM acme/b", "b/Dockerfile": "FROM acme/a", "c/Dockerfile": "ARG BASE ; FROM $BASE"}
     images, err = init(files)

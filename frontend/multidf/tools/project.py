@@ -64,6 +64,8 @@ class Project(NamedTuple):
     notices: Sequence[Notice] = ()
     # The images and unlinked targets whose secrets, ssh and outputs are unknown, since bake refused to print them.
     incomplete: Mapping[str, BuildError] = {}
+    # What bake needs in its environment beyond ours: the secrets that compose takes from `.env`. Never print them.
+    secret_variables: Mapping[str, str] = {}
 
     def platforms_of(self, image: str) -> list[Platform | None]:
         """The platforms for which an image is built. `--platform` outranks its own settings."""
@@ -183,6 +185,7 @@ def _project(request: Request, listed: Listing, opener: Opener, entry: str = "")
         listed.groups,
         listed.notices,
         listed.incomplete,
+        listed.secret_variables,
     )
 
 

@@ -95,7 +95,7 @@ def _definition(bake: _Bake, known: Definition, has_files: bool, overrides: Sequ
             if mark != _MARK + name:
                 heirs.setdefault(mark.removeprefix(_MARK), []).append(name)
         targets[name] = _plain(target)
-    return Definition(targets, _groups(document, names), heirs, incomplete, broken)
+    return Definition(targets, _groups(document, names), heirs, incomplete, broken, known.secret_variables)
 
 
 def _printed_in_parts(

@@ -1,7 +1,7 @@
 """Has compose turn its files into bake targets. Bake can read them too, but gives other paths, tags and platforms."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -22,9 +22,10 @@ def read(files: Sequence[str], folder: str, environment: Mapping[str, str], real
     BAKE.require()
     environment = {**environment, "DOCKER_BUILDKIT": "1"}
 
-    def printed(*flags: str) -> dict[str, Any]:
+    def printed(*flags: str, variables: Iterable[str] = ()) -> dict[str, Any]:
         words = ["compose", *(f"--file={path}" for path in files), *flags, "build", "--print"]
-        return COMPOSE.document([*words, f"--build-arg={_PROBE}={_PROBE_VALUE}"], folder, environment) or {}
+        words += (f"--build-arg={each}" for each in (f"{_PROBE}={_PROBE_VALUE}", *variables))
+        return COMPOSE.document(words, folder, environment) or {}
 
     try:
         enabled = printed()
@@ -36,7 +37,16 @@ def read(files: Sequence[str], folder: str, environment: Mapping[str, str], real
         targets = printed("--profile=*").get("target", {}) | targets
     default = enabled.get("group", {}).get(DEFAULT_GROUP, {}).get("targets") or []
     plain = {name: _plain(_each_text(target, real)) for name, target in targets.items()}
-    return Definition(plain, {DEFAULT_GROUP: sorted(default)})
+
+    # Compose hands bake the variable of a secret from `.env` too. A build-arg without a value makes it show the value.
+    secrets = (secret for target in plain.values() for secret in target.get("secret", ()))
+    unset = {secret.rpartition(",env=")[2] for secret in secrets if ",env=" in secret} - environment.keys()
+    values = {}
+    if unset:
+        with suppress(buildx.Failed):
+            shown = map(_plain, printed("--profile=*", variables=unset)["target"].values())
+            values = {name: value for target in shown for name, value in target["args"].items() if name in unset}
+    return Definition(plain, {DEFAULT_GROUP: sorted(default)}, secret_variables=values)
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -40,6 +40,7 @@ class Listing(NamedTuple):
     groups: Mapping[str, Sequence[str]]
     incomplete: Mapping[str, BuildError]
     notices: Sequence[Notice]
+    secret_variables: Mapping[str, str]
 
 
 def of_reading(reading: Reading, root: str, reasons: Mapping[str, str]) -> Listing:
@@ -65,7 +66,16 @@ def of_reading(reading: Reading, root: str, reasons: Mapping[str, str]) -> Listi
     file = File(Dockerfile(source), Location(ENTRY, os.path.basename(source.path), Entry(source.path, Kind.FILE)))
     unlinked = {name: definition.targets[name] for name in definition.targets if name in reasons}
     program = Program((file,), has_entry=True, images=tuple(lines), is_made_up=True)
-    return Listing(program, root, settings, unlinked, definition.groups, definition.incomplete, notices)
+    return Listing(
+        program,
+        root,
+        settings,
+        unlinked,
+        definition.groups,
+        definition.incomplete,
+        notices,
+        definition.secret_variables,
+    )
 
 
 def _is_own(tag: str, name: str, owners: Mapping[str, str], keeps_invalid: bool) -> bool:
@@ -140,6 +150,7 @@ def on_entry(compiler: Compiler, root: str, query: Query, opener: Opener) -> Lis
         {group: [own(name) for name in members] for group, members in definition.groups.items()},
         {own(name): error for name, error in definition.incomplete.items()},
         notices,
+        definition.secret_variables,
     )
 
 

@@ -136,7 +136,7 @@ def _with_services(known: Definition, services: Definition) -> Definition:
         maps = {key: earlier.get(key, {}) | value for key, value in service.items() if isinstance(value, Mapping)}
         targets[name] = {**earlier, **service, **maps}
     default = [*known.groups.get(DEFAULT_GROUP, ()), *services.groups[DEFAULT_GROUP]]
-    return Definition(targets, {DEFAULT_GROUP: default})
+    return Definition(targets, {DEFAULT_GROUP: default}, secret_variables=services.secret_variables)
 
 
 def _without_templates(definition: Definition, asked_for: Sequence[str], files: Files) -> Definition:

@@ -31,6 +31,8 @@ class Definition(NamedTuple):
     incomplete: Mapping[str, BuildError] = {}
     # The targets and groups that bake cannot print at all, each with its error.
     broken: Mapping[str, BuildError] = {}
+    # The values of the secrets that compose takes from `.env`. Bake needs them in its environment.
+    secret_variables: Mapping[str, str] = {}
     notices: Sequence[Notice] = ()
 
 

@@ -15,6 +15,7 @@ from multidf.gocompat import paths
 from multidf.program.load import NO_FILES
 from multidf.program.pruning import PACKAGES
 from multidf.program.selection import ByName
+from multidf.request.contexts import MAIN
 from multidf.tools.bakefile import declare
 from multidf.tools.bakefile.targets import Target
 from multidf.tools.init import survey, tags
@@ -41,17 +42,19 @@ def dockerfiles(root: str, said: Said) -> list[str]:
             said.warnings.append(
                 f"Dockerfiles in hidden folders are skipped: {listed(hidden)}. Add lines for them by hand"
             )
-    files, notices = LocalFiles({}).files_of(root, [])
+    local = LocalFiles({MAIN: root})
+    files, notices = local.files_of(root, [])
     said.warnings.extend(map(str, notices))
     found = []
-    for file in files:
+    # This leaves out the files that are only fragments of others.
+    for file in local.pasted(files):
         path, parsed = file.location.path, file.parsed
         # The shell makes the output file before we run, so an empty one is no news.
         if not parsed.source.data.strip():
             continue
         if declare.is_entry(parsed) or (parsed.includes and not parsed.stages):
             said.warnings.append(f"{shown_path(path)} is left out: it is an entry file")
-        elif not parsed.stages:
+        elif not parsed.stages and not parsed.pastes:
             said.warnings.append(f"{shown_path(path)} is left out: {parsed.error or 'it has no stage'}")
         elif not fits_a_line(path):
             said.warnings.append(f"{shown_path(path)} is left out: one line cannot hold its path")
