@@ -40,8 +40,8 @@ os._exit(0)
 _ENTRYPOINT = ["/usr/local/bin/python3", "-S", "-P", "/frontend.py"]
 
 
-def floor(bench: Bench, name: str, folder: Path | None) -> Callable[[], Run]:
-    """Builds what the Dockerfile in `folder` compiles to. Without one it returns nothing."""
+def floor_image(bench: Bench, name: str, folder: Path | None) -> str:
+    """The name of a frontend that builds what the Dockerfile in `folder` compiles to. Without one, nothing."""
     recipe = f"FROM {IMAGE}\nCOPY definition frontend.py /\nENTRYPOINT {json.dumps(_ENTRYPOINT)}\n"
     image = write(bench.folder / f"floor-{name}", {"Dockerfile": recipe, "frontend.py": _FRONTEND, "definition": b""})
     if folder:
@@ -50,5 +50,10 @@ def floor(bench: Bench, name: str, folder: Path | None) -> Callable[[], Run]:
     locals_ = [f"--local=context={image}", f"--local=dockerfile={image}"]
     push = f"--output=type=image,name={source},push=true"
     bench.run(["buildctl", "build", "--frontend=dockerfile.v0", *locals_, push])
+    return source
+
+
+def floor(bench: Bench, name: str, folder: Path | None) -> Callable[[], Run]:
+    source = floor_image(bench, name, folder)
     command = ["buildctl", "build", "--frontend=gateway.v0", f"--opt=source={source}", "--progress=plain"]
     return partial(bench.run, [*command, f"--local=context={write(bench.folder / 'context', {})}"])

@@ -7,15 +7,18 @@ import statistics
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rig.places import RigError
+from rig.places import REPO, RigError
 from rig.processes import command_lines_below
 from rig.rig import Rig
 
+STOCK = "docker/dockerfile:1"
+COMMAND = str(REPO / ".venv/bin/multi-df")
+MB = 1_000_000
 _FRONTENDS = re.compile(r"^\S*python3 .*-m multidf\.driver|^/bin/dockerfile-frontend")
 
 
@@ -30,6 +33,7 @@ def write(folder: Path, files: Mapping[str, str | bytes]) -> Path:
 class Run(NamedTuple):
     seconds: float
     log: str
+    output: str
 
     def listed(self, kind: str) -> list[dict[str, Any]]:
         events = (json.loads(line) for line in self.log.splitlines() if line.startswith('{"'))
@@ -52,6 +56,14 @@ class Footprint(NamedTuple):
     megabytes: float
 
 
+class _Process(NamedTuple):
+    # The last word of its command line.
+    module: str
+    # The size of its resident set in bytes: the largest so far, and now.
+    peak: int
+    resident: int
+
+
 class Bench:
     def __init__(self, rig: Rig, folder: Path, repeats: int) -> None:
         self.rig, self.folder, self.repeats = rig, folder, repeats
@@ -62,7 +74,7 @@ class Bench:
         done = subprocess.run(command, cwd=cwd, env=self._env, capture_output=True, text=True)
         if bool(done.returncode) != fails:
             raise RigError(f"`{' '.join(command)}` exited with {done.returncode}:\n{done.stderr[-2000:]}")
-        return Run(time.perf_counter() - start, done.stderr)
+        return Run(time.perf_counter() - start, done.stderr, done.stdout)
 
     def timed(self, ours: Callable[[], Run], stock: Callable[[], Run], times: int = 1) -> str:
         """The median of the ratios of pairs of runs, after one pair that fills the cache."""
@@ -77,28 +89,46 @@ class Bench:
         return f"{timing}; peak {memory[0]:.0f} MB / {memory[1]:.0f} MB"
 
     def footprint(self, work: Callable[[], Run]) -> tuple[Run, Footprint]:
-        """Sampled from /proc while the work runs, which slows it: never one of the timed pairs."""
-        lives: dict[str, tuple[float, float]] = {}
-        peaks, finished, start = [0], threading.Event(), time.perf_counter()
+        run, samples = self._sampled(work)
+        first: dict[str, float] = {}
+        seconds: dict[str, float] = {}
+        for moment, processes in samples:
+            for each in processes:
+                seconds[each.module] = moment - first.setdefault(each.module, moment)
+        nested = sum(each for module, each in seconds.items() if module.startswith("multidf.driver."))
+        peak = max((each.peak for _, processes in samples for each in processes), default=0)
+        # The frontend waits for the steps that cut a build into parts, so its lifetime includes theirs.
+        return run, Footprint(seconds.get("multidf.driver", 0), nested, peak / MB)
+
+    def crowd(self, work: Callable[[], Run]) -> str:
+        """The sum of the resident sets counts shared pages once for each frontend, so the real use is lower."""
+        run, samples = self._sampled(work)
+        most = max(len(processes) for _, processes in samples)
+        resident = max(sum(each.resident for each in processes) for _, processes in samples)
+        return f"{run.seconds:.0f} s; at most {most} frontends at once, and {resident / MB:.0f} MB"
+
+    def _sampled(self, work: Callable[[], Run]) -> tuple[Run, list[tuple[float, list[_Process]]]]:
+        """Looks at the frontends again and again while the work runs, which slows it: never one of the timed pairs."""
+        samples = []
+        finished, start = threading.Event(), time.perf_counter()
 
         def sample() -> None:
             while not finished.wait(0.005 + (time.perf_counter() - start) / 200):
-                for pid, command in command_lines_below(self.rig.daemon.pid or 0).items():
-                    with suppress(OSError):
-                        if _FRONTENDS.match(command):
-                            kind, now = command.split()[-1], time.perf_counter()
-                            lives[kind] = lives.get(kind, (now, now))[0], now
-                            status = Path(f"/proc/{pid}/status").read_text()
-                            peaks.extend(map(int, re.findall(r"VmHWM:\s*(\d+)", status)))
+                samples.append((time.perf_counter(), list(self._frontends())))
 
         sampler = threading.Thread(target=sample)
         sampler.start()
         try:
-            run = work()
+            return work(), samples
         finally:
             finished.set()
             sampler.join()
-        seconds = {kind: last - first for kind, (first, last) in lives.items()}
-        nested = sum(each for kind, each in seconds.items() if kind.startswith("multidf.driver."))
-        # The frontend waits for the steps that cut a build into parts, so its lifetime includes theirs.
-        return run, Footprint(seconds.get("multidf.driver", 0), nested, max(peaks) * 1024 / 1e6)
+
+    def _frontends(self) -> Iterator[_Process]:
+        for pid, command in command_lines_below(self.rig.daemon.pid or 0).items():
+            if _FRONTENDS.match(command):
+                with suppress(OSError):
+                    sizes = re.findall(r"Vm(?:HWM|RSS):\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+                    # A process that has just ended has neither.
+                    if sizes:
+                        yield _Process(command.split()[-1], int(sizes[0]) * 1024, int(sizes[1]) * 1024)

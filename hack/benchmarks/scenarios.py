@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import workloads
+from benchmarks import repository, workloads
 from benchmarks.axes import axes
 from benchmarks.floor import floor
-from benchmarks.measure import Bench, Footprint, Run, write
+from benchmarks.fragments import fragments
+from benchmarks.measure import MB, STOCK, Bench, Footprint, Run, write
 from benchmarks.workloads import TARGET, Workload
 from rig.places import REPO, RigError
 from rig.rig import IMAGE
-
-STOCK = "docker/dockerfile:1"
-MB = 1_000_000
 
 
 def _buildctl(bench: Bench, source: str, local: str, folder: Path, *more: str) -> list[str]:
@@ -233,5 +231,7 @@ def growth(bench: Bench) -> Iterator[str]:
             yield f"  {title}: {before:.1f} to {after:.1f} ({after / before:.1f} times)"
 
 
-USUAL = {each.__name__: each for each in (small, startup, medium, lint, sharing, images, clutter, axes)}
+USUAL = {each.__name__: each for each in (small, startup, medium, lint, sharing, images, clutter, axes, fragments)}
+USUAL |= {"bake": repository.bake, "target": repository.target}
 SLOW = {each.__name__: each for each in (dense, wired, size, growth)}
+SLOW |= {"publish": repository.publish, "crowd": repository.crowd, "hash": repository.hashing}

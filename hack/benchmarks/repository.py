@@ -1,0 +1,175 @@
+"""Scenarios on a whole repository of declared images, through the `multi-df` command."""
+
+import json
+import os
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+from benchmarks.floor import floor_image
+from benchmarks.measure import COMMAND, MB, STOCK, Bench, Run, write
+from rig import registry
+from rig.places import RigError
+from rig.rig import IMAGE
+
+_ENTRY = "images.Dockerfile"
+# Runs a command, and prints its largest resident set in KiB.
+_WITH_PEAK = (
+    sys.executable,
+    "-c",
+    "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)",
+)
+# The base of each image, by its number. The first image stands on busybox.
+_SHAPES: dict[str, Callable[[int], int]] = {
+    "chain": lambda number: number - 1,
+    "fan": lambda number: 0,
+    "tree": lambda number: (number - 1) // 3,
+}
+
+
+class _Repository:
+    """Each image has its own folder, with a file that it copies and a RUN. `syntax` is named in every Dockerfile."""
+
+    def __init__(self, bench: Bench, shape: str, count: int, syntax: str = STOCK, file_size: int = 10_000) -> None:
+        self._bench = bench
+        self.names = [f"image-{number}" for number in range(count)]
+        self.bases = {name: self.names[_SHAPES[shape](number)] for number, name in enumerate(self.names) if number}
+        unique = os.urandom(4).hex()
+        self.prefix = f"{registry.HOST}/bench-{unique}"
+        lines = (f"# image={name} -t {self.prefix}/{name} {name}\n" for name in self.names)
+        files: dict[str, str | bytes] = {_ENTRY: f"# syntax={IMAGE}\n{''.join(lines)}"}
+        directive = f"# syntax={syntax}\n" if syntax else ""
+        for name in self.names:
+            base = f"{self.prefix}/{self.bases[name]}" if name in self.bases else f"{registry.HOST}/library/busybox"
+            files[f"{name}/Dockerfile"] = f"{directive}FROM {base}\nCOPY own /{name}\nRUN md5sum /{name} >> /sums\n"
+            files[f"{name}/own"] = os.urandom(file_size)
+        self.folder = write(bench.folder / f"{shape}-{count}-{unique}", files)
+
+    def print_bake_file(self, *flags: str) -> Run:
+        printing = self._bench.run([COMMAND, "bake", *flags, _ENTRY], self.folder)
+        write(self.folder, {"printed.json": printing.output})
+        return printing
+
+    def write_wired_file(self, more: Callable[[str], Mapping[str, object]] = lambda name: {}) -> None:
+        """The bake file that a user of stock would write, with `more` in each target."""
+        targets = {name: {"context": name, "tags": [f"{self.prefix}/{name}"], **more(name)} for name in self.names}
+        for name, base in self.bases.items():
+            targets[name]["contexts"] = {f"{self.prefix}/{base}": f"target:{base}"}
+        write(
+            self.folder, {"wired.json": json.dumps({"group": {"default": {"targets": self.names}}, "target": targets})}
+        )
+
+    def bake(self, file: str, *words: str) -> Run:
+        return self._bench.run(
+            ["docker", "buildx", "bake", f"--file={file}", "--progress=rawjson", *words], self.folder
+        )
+
+    def cold(self, *command: str) -> Run:
+        """Runs beside the registry, after the builder has forgotten everything."""
+        self._bench.run(["buildctl", "prune", "--all"])
+        return self._bench.rig.namespace.call(partial(self._bench.run, command, self.folder))
+
+    def publish(self, builds: int) -> Run:
+        run = self.cold(COMMAND, "publish", "--format=json", _ENTRY)
+        actions = [each["action"] for each in json.loads(run.output).values()]
+        if actions.count("build") != builds:
+            raise RigError(f"publish should have built {builds} image(s), but did this: {actions}")
+        return run
+
+    def change_a_leaf(self) -> None:
+        leaf = self.folder / self.names[-1] / "own"
+        leaf.write_bytes(os.urandom(leaf.stat().st_size))
+
+
+def bake(bench: Bench) -> Iterator[str]:
+    least = floor_image(bench, "bake", write(bench.folder / "one-line", {"Dockerfile": "FROM busybox\n"}))
+    for shape in ("chain", "fan"):
+        repository, plain = _Repository(bench, shape, 20), _Repository(bench, shape, 20, syntax="")
+        printing = repository.print_bake_file()
+        repository.write_wired_file()
+        plain.write_wired_file()
+        ours = partial(repository.bake, "printed.json", "--provenance=false")
+        stock, built_in = (partial(each.bake, "wired.json", "--provenance=false") for each in (repository, plain))
+        first = ours().context_bytes()
+        yield f"Cached bake of all 20 images, as a {shape}: {bench.in_turn(ours, stock)}"
+        yield f"  against the built-in frontend: {bench.timed(ours, built_in)}"
+        yield f"  floor: {bench.timed(partial(ours, f'--set=*.args.BUILDKIT_SYNTAX={least}'), stock)}"
+        yield f"  printing the file takes {printing.seconds:.2f} s"
+        yield f"  the first bake sent {sum(first):,} bytes of the context, whose files have 200,000"
+
+
+def publish(bench: Bench) -> Iterator[str]:
+    for title, syntax in (("the built-in frontend", ""), ("the stock image", STOCK)):
+        yield f"Publishing a tree of 12 images from a cold builder, against bake with a registry cache and {title}:"
+        yield from _publish(bench, syntax)
+
+
+def _publish(bench: Bench, syntax: str) -> Iterator[str]:
+    repository, cached = (_Repository(bench, "tree", 12, syntax, file_size=2 * MB) for _ in range(2))
+
+    def caches(name: str) -> dict[str, object]:
+        cache = f"type=registry,ref={cached.prefix}/{name}:cache"
+        return {"cache-from": [cache], "cache-to": [f"{cache},mode=max"]}
+
+    def ours_changed() -> Run:
+        repository.change_a_leaf()
+        return repository.publish(builds=1)
+
+    def stock_changed() -> Run:
+        cached.change_a_leaf()
+        return stock()
+
+    cached.write_wired_file(caches)
+    stock = partial(cached.cold, "docker", "buildx", "bake", "--file=wired.json", "--push")
+    repository.publish(builds=12)
+    yield f"  nothing changed: {bench.timed(partial(repository.publish, builds=0), stock)}"
+    yield f"  one leaf changed: {bench.timed(ours_changed, stock_changed)}"
+
+
+def target(bench: Bench) -> Iterator[str]:
+    """Here the ratio is at 500 images over at 50. The floor is the same for `bake --stock`, which is buildx's share."""
+    many, few, most = (_Repository(bench, "fan", count) for count in (500, 50, 2000))
+    sides = [partial(each.bake, "printed.json", "--provenance=false", "image-7") for each in (many, few)]
+    for title, flags in (("One target of the printed file, at 500 images against 50", []), ("  floor", ["--stock"])):
+        many.print_bake_file(*flags)
+        few.print_bake_file(*flags)
+        yield f"{title}: {bench.timed(sides[0], sides[1])}"
+    for each in (few, many, most):
+        printing = each.print_bake_file()
+        size = len(printing.output) / MB
+        yield f"`bake` prints {size:.3f} MB for {len(each.names):,} images, in {printing.seconds:.1f} s"
+
+
+def crowd(bench: Bench) -> Iterator[str]:
+    """The most memory that all frontends hold together. `publish` needs ours only if a Dockerfile uses an addition."""
+    for shape in ("chain", "fan"):
+        repository = _Repository(bench, shape, 60)
+        repository.print_bake_file()
+        yield f"A bake of a {shape} of 60 images: {bench.crowd(partial(repository.bake, 'printed.json'))}"
+        yield f"  a first publish: {bench.crowd(partial(repository.publish, builds=60))}"
+        for name in repository.names:
+            text = (repository.folder / name / "Dockerfile").read_text().replace(STOCK, IMAGE)
+            write(repository.folder / name, {"Dockerfile": f"{text}INCLUDE more\n", "more": "USER nobody\n"})
+        yield f"  the same, with an INCLUDE in each: {bench.crowd(partial(repository.publish, builds=60))}"
+
+
+def hashing(bench: Bench) -> Iterator[str]:
+    """Here the ratio is over `sha256sum` on the same files."""
+    for count in (10_000, 100_000):
+        folder = _files_of_15_kb(bench.folder / f"hash-{count}", count)
+        ours = partial(bench.run, [COMMAND, "hash", "--offline", _ENTRY], folder)
+        plain = partial(bench.run, ["sh", "-c", "find app -type f -print0 | xargs -0 sha256sum"], folder)
+        timing = bench.timed(ours, plain)
+        peak = int(bench.run([*_WITH_PEAK, COMMAND, "hash", "--offline", _ENTRY], folder).output.split()[-1])
+        yield f"`hash` on {count:,} files of {count * 15_000 // MB:,} MB: {timing}; peak {peak * 1024 / MB:.0f} MB"
+
+
+def _files_of_15_kb(folder: Path, count: int) -> Path:
+    rng = random.Random(0)
+    for start in range(0, count, 100):
+        write(
+            folder / f"app/{start // 1000}/{start}", {f"{number}.bin": rng.randbytes(15_000) for number in range(100)}
+        )
+    return write(folder, {_ENTRY: "# image=app app\n", "app/Dockerfile": "FROM scratch\nCOPY . /\n"})
