@@ -32,7 +32,9 @@ def images(root: str, files: Sequence[str], said: Said) -> Images:
     if not present:
         return {}
     try:
-        query = reader.Query([os.path.join(root, name) for name in present], folder=root, takes_epoch=False)
+        query = reader.Query(
+            [os.path.normpath(os.path.join(root, name)) for name in present], folder=root, takes_epoch=False
+        )
         found = _converted(reader.read(query).definition, root, said)
     except BuildError as error:
         if files:
