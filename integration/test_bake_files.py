@@ -1,5 +1,6 @@
 """A bake or compose file as the source, read by the real buildx and by both releases of compose."""
 
+import io
 import json
 import subprocess
 
@@ -168,6 +169,10 @@ def test_affected_reads_the_compose_files_as_they_were(composed):
     assert composed.affected("deploy/compose.yaml") == ["web"]
     composed.write({"deploy/.env": "WEB_V=1\nUNUSED=1\n", "jobs/.env": "JOB_V=2\n"})
     assert composed.affected("deploy/compose.yaml") == ["job"]
+    # A list of paths does not say what a file held, so every image that it may touch is listed.
+    for path, expected in (("deploy/.env", ["job", "web"]), ("web/Dockerfile", ["web"])):
+        composed.monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(path.encode())))
+        assert composed.run("affected", "deploy/compose.yaml").split() == expected
 
 
 FAMILY = """
