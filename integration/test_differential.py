@@ -121,7 +121,8 @@ LISTED = {
     differences.DIRECTIVE_LINE: "# escape=x ; FROM scratch",
     differences.EMPTY_RUN: "FROM busybox ; RUN [] ; ENV a b",
     differences.UNEXPANDED_WORD: "FROM scratch ; ENV A=$NONE'",
-    differences.TARGETS_OF_NO_STAGE: "ARG A",
+    differences.INVALID_NAME: "FROM bad- ; FROM ${IMAGE:-alpine}",
+    differences.STRICT_TARGETS: "ARG A",
     differences.TARGETS_WITH_CHECK: "FROM scratch AS a ; # check=skip=all ; # b is last ; FROM a AS b",
 }
 

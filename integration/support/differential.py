@@ -84,8 +84,10 @@ def _listed_difference(stock, ours, text):
         is_one_step = len(set(stock.places)) <= 1
         if is_one_step and f"from={cycle[1]}" in re.sub("[\"']", "", _instruction(stock, text)):
             return differences.OWN_NAME
-    if stock_words and stock_words in our_words:
+    if stock_words and re.sub(_SUGGESTION, "", stock_words) in our_words:
         return None
+    if stock and "failed to parse stage name" in our_words:
+        return differences.INVALID_NAME
     if "unknown flag" in our_words and re.match(r"(onbuild\s+)?healthcheck\s.*\snone\b", _instruction(ours, text)):
         return differences.HEALTHCHECK_FLAG
     is_empty_run = our_words.endswith("arguments are required") and re.search(r"\[\s*\]", _instruction(ours, text))
@@ -131,6 +133,9 @@ def compare_replies(stock, ours, what):
     if refusal and "failed to process" in refusal.message and left != right:
         differences.UNEXPANDED_WORD.excuse()
         left, right = (_without_undefined_variables(each, refusal.places[0]) for each in (left, right))
+    elif refusal and "failed to parse stage name" in refusal.message and left != right:
+        differences.INVALID_NAME.excuse()
+        left, right = (_findings_up_to(each, _refusal(ours)) for each in (left, right))
     assert_same(left, right, what)
 
 
@@ -159,6 +164,12 @@ def _without_undefined_variables(lint, lines):
     return [each for each in findings if each["ruleName"] != "UndefinedVar" or _lines(each["location"]) != lines]
 
 
+def _findings_up_to(lint, refusal):
+    """The findings of a lint reply down to the error's line."""
+    last = max(refusal.places[0])
+    return [each for each in lint["result.json"]["warnings"] or () if _lines(each["location"])[0] <= last]
+
+
 def _stock_targets(gateway, opts, text):
     """Stock would crash on a `# check=` comment, and take the daemon with it. So it gets a misspelt one."""
     harmless = re.sub(r"(?i)(#\s*ch)e(ck\s*=)", r"\1o\2", text)
@@ -177,8 +188,9 @@ def _check_subrequest(gateway, frontend, request, text, opts):
     ours = gateway.solve(frontend, opts, one_file(text))
     if request == "targets":
         stock = _stock_targets(gateway, opts, text)
-        if "no stages to build" in ours.error and not json.loads(stock.metadata["result.json"])["targets"]:
-            differences.TARGETS_OF_NO_STAGE.excuse()
+        if not stock.error and re.search("no stages to build|failed to parse check options", ours.error):
+            # The comparison of the builds shows whether that error is right.
+            differences.STRICT_TARGETS.excuse()
             return
     else:
         stock = gateway.solve(BUILT_IN, opts, one_file(text))
