@@ -46,6 +46,20 @@ def push_with_attribute(rig, name, path, attribute, value):
     rig.namespace.call(lambda: registry.push(f"{name}:latest", [standins.shell_layer("test"), layer.getvalue()], {}))
 
 
+def push_apart(client, name, config, platforms):
+    """A shell whose layers differ from one platform to the next, as those of real images do."""
+    tags = {platform: f"{name}:{platform.replace('/', '-')}" for platform in platforms}
+
+    def push_and_join():
+        for platform, tag in tags.items():
+            registry.push(tag, [standins.shell_layer(platform)], config, [platform])
+        references = [f"{registry.HOST}/{tag}" for tag in tags.values()]
+        return client.run("docker", "buildx", "imagetools", "create", f"--tag={registry.HOST}/{name}", *references)
+
+    joined = client.rig.namespace.call(push_and_join)
+    assert joined.returncode == 0, joined.stderr
+
+
 def push_all(rig):
     with locked("test-images"):
         push(rig, "test/rich", RICH, author="An Author", created="2020-02-03T04:05:06.120+00:00")
