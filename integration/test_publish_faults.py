@@ -1,0 +1,139 @@
+"""`publish` and `hash` where a registry refuses or fails, where the world moves, and without our own image."""
+
+import json
+import subprocess
+
+import pytest
+
+from integration.support import images, registries
+from integration.support.registries import NOISE, Gate, Repository
+
+PAIR = {
+    "E": "# syntax=@/no-frontend ; # image=base -t @/base base ; # image=app -t @/app app",
+    "base/Dockerfile": f"FROM ALPINE ; {NOISE}",
+    "app/Dockerfile": "FROM @/base ; COPY x /",
+    "app/x": "1",
+}
+
+
+@pytest.fixture
+def gate(rig):
+    gate = rig.namespace.call(Gate)
+    yield gate
+    gate.close()
+
+
+def actions(done):
+    return {name: each["action"] for name, each in json.loads(done.succeeded().stdout).items()}
+
+
+def test_a_registry_that_needs_a_login(client):
+    service, host = registries.with_login(client.rig, client.tree({}))
+    try:
+        repository = Repository(client, PAIR, host)
+        wrong = registries.logged_in(client.rig, client.fresh("config"), host, "wrong-word")
+        for env in ({}, wrong):
+            refused = repository.run("publish", "E", env=env).failed(f"the registry {host}", "docker login")
+            assert "building" not in refused.log and "wrong-word" not in refused.log
+        env = registries.logged_in(client.rig, client.fresh("config"), host, registries.PASSWORD)
+        first = repository.run("publish", "E", "--format=json", env=env)
+        assert set(actions(first).values()) == {"build"} and registries.PASSWORD not in first.log + first.stdout
+        assert set(actions(repository.run("publish", "E", "--format=json", env=env)).values()) == {"keep"}
+    finally:
+        service.stop()
+
+
+@pytest.mark.parametrize("status", [401, 403, 429, 503])
+def test_a_refusal_is_never_taken_for_unpublished(client, gate, status):
+    gate.before = lambda method, path: status
+    done = Repository(client, PAIR, gate.host).run("publish", "E").failed(f"the registry {gate.host}")
+    assert "building" not in done.log and {method for method, _ in gate.requests} <= {"GET", "HEAD"}
+
+
+def test_a_dead_registry_and_a_passing_fault(client, gate):
+    repository = Repository(client, PAIR, gate.host)
+    gate.before = lambda method, path: 503 if len(gate.requests) < 3 else None
+    assert set(actions(repository.run("publish", "E", "--dry-run", "--format=json")).values()) == {"build"}
+    gate.close()
+    repository.run("publish", "E", "--dry-run").failed(f"the registry {gate.host}", "connection refused")
+
+
+def test_the_build_uses_the_image_that_was_hashed(client, gate):
+    """The stage has the image's name, so a named context could not pin it. Its trigger decides what is read."""
+    files = {
+        "E": "# image=a -t @/a .",
+        "Dockerfile": "FROM @/moving ; RUN cp /version /seen",
+        "wanted": "1",
+        "other": "1",
+    }
+    repository = Repository(client, files, gate.host)
+    name, config = f"{repository.space}/moving", {"Env": ["WHAT=wanted"], "OnBuild": ["COPY $WHAT /"]}
+    images.push(client.rig, name, config, {"version": b"1"})
+    fingerprint = repository.run("hash", "E").succeeded().stdout
+    repository.write({"other": "2"})
+    assert repository.run("hash", "E").stdout == fingerprint
+    repository.write({"wanted": "2"})
+    assert repository.run("hash", "E").stdout != fingerprint
+    hashed = repository.manifests("moving")["amd64"]["layers"]
+
+    def move(method, path):
+        if "/mdf1-" in path and repository.manifests("moving")["amd64"]["layers"] == hashed:
+            images.push(client.rig, name, config, {"version": b"2"})
+
+    gate.before = move
+    repository.run("publish", "E").succeeded()
+    assert repository.manifests("moving")["amd64"]["layers"] != hashed
+    assert [each["digest"] for each in repository.manifests("a")["amd64"]["layers"][:2]] == [
+        each["digest"] for each in hashed
+    ]
+
+
+def test_git_counts_by_its_commit_and_a_download_by_its_text(client, server):
+    url, download = server.repository({"x": "1"}), server.download(b"1")
+    repository = Repository(
+        client, {"E": "# image=a -t @/a .", "Dockerfile": f"FROM scratch ; ADD {url}#main /g ; ADD {download} /d"}
+    )
+    first = repository.run("hash", "E").succeeded()
+    assert f"{download} has no --checksum" in first.log
+    assert actions(repository.run("publish", "E", "--format=json")) == {"a": "build"}
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    served = client.folder / "served" / url.rpartition("/")[2]
+    subprocess.run(["git", *identity, "commit", "-q", "--allow-empty", "-m", "more"], cwd=served, check=True)
+    assert repository.run("hash", "E").succeeded().stdout != first.stdout
+
+
+def test_only_what_needs_our_frontend_gets_it(client):
+    files = PAIR | {"app/Dockerfile": "FROM @/base ; INCLUDE ../copy.inc", "copy.inc": "COPY x /"}
+    repository = Repository(client, files)
+    repository.run("publish", "E").failed(
+        "app needs the multi-df frontend", "app/Dockerfile:2", "no-frontend", "--push"
+    )
+    assert repository.tags("app") == [] and "latest" not in repository.tags("base")
+    repository.run("publish", "E", "--build-arg=BUILDKIT_SYNTAX=myorg/multi-df").succeeded()
+    repository.write({"copy.inc": "COPY x /y"})
+    done = repository.run("publish", "E", "--build-arg=BUILDKIT_SYNTAX=myorg/multi-df", "--format=json")
+    assert actions(done) == {"base": "keep", "app": "build"} and repository.stands_on("app", "base")
+
+
+def test_a_selection_and_the_arguments_for_bake(client):
+    files = PAIR | {"E": PAIR["E"] + " ; # image=other -t @/other base"}
+    repository = Repository(client, files)
+    passed = ["--", "--provenance=false", "--set", "other.cache-from=type=local,src=."]
+    assert actions(repository.run("publish", "E", "app", "--format=json", *passed)) == {"base": "build", "app": "build"}
+    assert repository.tags("other") == [] and "manifests" not in repository.get("app", "manifests/latest")[0]
+    assert actions(repository.run("publish", "E", "app", "--format=json")) == {"app": "keep"}
+    assert actions(repository.run("publish", "E", "base", "--rebuild=base", "--format=json")) == {
+        "base": "build",
+        "app": "build",
+    }
+    assert repository.stands_on("app", "base")
+
+
+def test_an_image_for_more_platforms_than_its_parent(client):
+    repository = Repository(client, PAIR)
+    for content in "12":
+        repository.write({"app/x": content})
+        repository.run("publish", "E", "--set=app.platform=linux/amd64,linux/arm64").succeeded()
+        base, app = repository.manifests("base"), repository.manifests("app")
+        assert sorted(app) == ["amd64", "arm64"] and list(base) == ["amd64"]
+        assert app["amd64"]["layers"][:2] == base["amd64"]["layers"]
