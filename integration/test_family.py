@@ -37,7 +37,8 @@ def test_without_cache(client, printing):
         files["app/Dockerfile"] = files["app/Dockerfile"].replace("ALPINE", f"{gate.host}/library/busybox")
         repository = Repository(client, files)
         bases = set()
-        for words in (["--no-cache"], ["--set=base.no-cache=true"]):
+        # Stock does not pass one target's `no-cache` on to the steps that stand on it.
+        for words in (["--no-cache"], ["--no-cache" if "--stock" in printing else "--set=base.no-cache=true"]):
             bake(repository, printing, "--push", *words)
             assert repository.stands_on("app", "base")
             bases.add(repository.manifests("base")["amd64"]["layers"][-1]["digest"])
@@ -73,6 +74,7 @@ def test_a_filter_names_a_stage_of_an_image(client):
     ran("none")
     assert ran("app:build") == ran("App:*") == ran("build") == (["echo"], [])
     assert ran("base:*") == (["head"], [])
+    assert ran("base:base") == (["head"], [])
     assert ran("ap:build") == ([], ["--no-cache-filter: no image is named ap (did you mean app?)"])
 
 

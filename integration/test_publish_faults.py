@@ -137,3 +137,15 @@ def test_an_image_for_more_platforms_than_its_parent(client):
         base, app = repository.manifests("base"), repository.manifests("app")
         assert sorted(app) == ["amd64", "arm64"] and list(base) == ["amd64"]
         assert app["amd64"]["layers"][:2] == base["amd64"]["layers"]
+
+
+def test_a_registry_that_only_the_builder_reaches(client):
+    """The rig's daemon has a mirror for Docker Hub, and its network namespace reaches nothing else."""
+    repository = Repository(client, PAIR | {"E": PAIR["E"].partition(" ; ")[2]})
+    direct = repository.run("hash", "E").succeeded().stdout
+    repository.write({"base/Dockerfile": f"FROM alpine ; {NOISE}"})
+    repository.run("hash", "E").failed("the registry docker.io")
+    frontend = "--build-arg=BUILDKIT_SYNTAX=myorg/multi-df"
+    assert repository.run("hash", "E", frontend).succeeded().stdout == direct
+    repository.run("publish", "E", frontend).succeeded()
+    assert repository.stands_on("app", "base")

@@ -126,7 +126,7 @@ class Compiler:
         image = declared.by_name[goal.image.lower()]
         if image.problem:
             raise image.problem
-        file = ImageFile(image.file, image.context)
+        file = ImageFile(image.file, image.context, tuple(image.contexts.values()))
         try:
             folder = facts.folder(FolderNeed(image.context))
             program = facts.program(ProgramNeed(file))

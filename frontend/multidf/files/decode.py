@@ -20,6 +20,11 @@ def to_text(utf8: bytes) -> str:
     return utf8.decode(errors="surrogateescape").removeprefix("\ufeff")
 
 
+def to_name(data: bytes) -> str:
+    """Unlike a text, a file's name keeps a byte-order mark."""
+    return data.decode(errors="surrogateescape")
+
+
 def to_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 

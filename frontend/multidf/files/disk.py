@@ -21,9 +21,12 @@ class DiskSource(WalkedTree):
     def shown(self, path: str) -> str:
         return path if self._folder == "." else self._prefix + path
 
+    def _on_disk(self, path: str) -> str:
+        return self._prefix + native.of_tree(path)
+
     def entry(self, path: str) -> Entry | None:
         try:
-            return self._entry(path, os.lstat(self._prefix + path))
+            return self._entry(path, os.lstat(self._on_disk(path)))
         except PermissionError as error:
             raise self._failure(path, error) from None
         except (OSError, ValueError):
@@ -31,8 +34,9 @@ class DiskSource(WalkedTree):
 
     def children(self, folder: str) -> list[Entry]:
         try:
-            with os.scandir(self._prefix + folder) as items:
-                return [self._entry(child(folder, item.name), item.stat(follow_symlinks=False)) for item in items]
+            with os.scandir(self._on_disk(folder)) as items:
+                named = ((child(folder, native.to_tree(item.name)), item) for item in items)
+                return [self._entry(path, item.stat(follow_symlinks=False)) for path, item in named]
         except OSError as error:
             if folder and isinstance(error, PermissionError):
                 raise Unreadable(folder) from None
@@ -40,7 +44,8 @@ class DiskSource(WalkedTree):
 
     def _entry(self, path: str, status: os.stat_result) -> Entry:
         if stat.S_ISLNK(status.st_mode):
-            return Entry(path, Kind.LINK, link=native.to_posix(os.readlink(self._prefix + path)))
+            target = native.to_posix(os.readlink(self._on_disk(path)))
+            return Entry(path, Kind.LINK, link=native.to_tree(target))
         mode = stat.S_IMODE(status.st_mode)
         if sys.platform == "win32":
             # Windows has no execute bit, so BuildKit's client sets it on everything.
@@ -52,7 +57,7 @@ class DiskSource(WalkedTree):
     def read(self, entries: Sequence[Entry]) -> Iterator[bytes]:
         for entry in entries:
             try:
-                with open(self._prefix + entry.path, "rb") as file:
+                with open(self._on_disk(entry.path), "rb") as file:
                     data = file.read()
             except OSError as error:
                 raise self._failure(entry.path, error) from None
@@ -62,7 +67,7 @@ class DiskSource(WalkedTree):
         """It holds one chunk at a time, so a file of any size will do."""
         digest = hashlib.sha256()
         try:
-            with open(self._prefix + path, "rb", buffering=0) as file:
+            with open(self._on_disk(path), "rb", buffering=0) as file:
                 while chunk := file.read(_CHUNK):
                     digest.update(chunk)
         except OSError as error:

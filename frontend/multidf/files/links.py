@@ -92,6 +92,8 @@ def _resolved(way: Way, found: Mapping[str, Entry]) -> Resolved:
         return Resolved(None, way.link, leaves_source=True)
     if way.is_circular or not all(path in found for path in way.passed):
         return Resolved(None, way.link)
+    if any(found[path].kind not in (Kind.FOLDER, Kind.LINK) for path in way.passed[:-1]):
+        return Resolved(None, way.link)
     return Resolved(found[way.end] if way.end else Entry("", Kind.FOLDER), way.link)
 
 

@@ -2,6 +2,8 @@
 
 import os
 
+from multidf.files import decode
+
 
 def to_posix(path: str) -> str:
     return path.replace(os.path.sep, "/")
@@ -14,3 +16,12 @@ def relative(path: str, start: str = ".") -> str:
 def real(path: str) -> str:
     """The absolute path, with no link on the way."""
     return to_posix(os.path.realpath(path))
+
+
+def to_tree(name: str) -> str:
+    """A tree reads names as UTF-8, as BuildKit does, whatever the locale says."""
+    return name if name.isascii() else decode.to_name(os.fsencode(name))
+
+
+def of_tree(path: str) -> str:
+    return path if path.isascii() else os.fsdecode(decode.to_bytes(path))

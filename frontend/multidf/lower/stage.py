@@ -66,6 +66,8 @@ class Snapshot(NamedTuple):
     has_unknown_base: bool
     # For the variables of the config.
     origins: Layered[str, Origin] | None = None
+    # It stands on a declared image that is built without cache.
+    is_uncached: bool = False
     has_workdir: bool = False
     variables: Variables | None = None
     # Every ARG that was declared, for the history of a RUN.
@@ -79,7 +81,8 @@ class StageState:
         self.stage = stage
         self.options = space.options
         self.counter = counter
-        self.skips_cache = space.skips_cache(stage)
+        self.stands_on_uncached = start.is_uncached
+        self.skips_cache = start.is_uncached or space.skips_cache(stage)
 
         self._start = start
         self.root = start.files.root
@@ -110,6 +113,7 @@ class StageState:
             start.base_image,
             start.has_unknown_base,
             self.variables.config_origins,
+            start.is_uncached,
             self.has_workdir,
             self.variables,
             self.args,

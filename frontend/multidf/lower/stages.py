@@ -135,7 +135,9 @@ class _Lowering:
         else:
             image, base_image = base.image or images.Image(_NO_PLATFORM), None
         platform = base.platform or _NO_PLATFORM
-        return Snapshot(files, image, platform, base.process_platform, base_image, base.is_unknown, base.origins)
+        return Snapshot(
+            files, image, platform, base.process_platform, base_image, base.is_unknown, base.origins, base.is_uncached
+        )
 
     def _lower(self, state: StageState) -> None:
         self._attempt(state, _apply_config, state.stage.written.syntax.head)

@@ -45,6 +45,6 @@ def workdir(stage: StageState, command: Workdir) -> None:
             path=paths.clean(folder), mode=0o755, makeParents=True, owner=owner, timestamp=timestamp
         )
         name = stage.shown(stage.step.instruction.text, stage.style)
-        label = Label(stage.next_prefix(stage.platform), name, place=stage.place)
+        label = Label(stage.next_prefix(stage.platform), name, place=stage.place, ignore_cache=stage.stands_on_uncached)
         stage.build_on(stage.checked(files.FileOp(stage.root, [files.Action(make)], label)))
     stage.record("WORKDIR", folder, adds_layer=folder != "/")

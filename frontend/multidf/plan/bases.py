@@ -12,7 +12,7 @@ from multidf.gocompat import paths
 from multidf.gocompat.text import quote
 from multidf.link.stages import SCRATCH, ContextRef, ImageRef
 from multidf.link.units import Unit
-from multidf.llb import files, imported, sources
+from multidf.llb import files, graph, imported, sources
 from multidf.llb.ops import Label, Output
 from multidf.oci import image as images
 from multidf.oci import reference
@@ -46,6 +46,9 @@ class Base(NamedTuple):
     goal: Goal | None = None
     # For the variables of that image's config.
     origins: Layered[str, Origin] | None = None
+    # A step of that image runs without cache. The daemon would still take a user's steps from the cache at times,
+    # and with them the image's old layers. So those steps must run without cache too.
+    is_uncached: bool = False
 
     @property
     def rules(self) -> ignore.Rules:
@@ -153,7 +156,10 @@ class Bases:
         if built.image is None:
             return Base(is_unknown=True, goal=goal)
         base = _with_config(built.root, built.image, None)
-        return base._replace(is_unknown=built.has_unknown_base, goal=goal, origins=built.origins)
+        is_uncached = bool(self._options.uncached_images) and _has_uncached_step(built.root)
+        return base._replace(
+            is_unknown=built.has_unknown_base, goal=goal, origins=built.origins, is_uncached=is_uncached
+        )
 
     def _wired(self, goal: Goal) -> Base | Needs | None:
         """The image as the client hands it over, finished. None if it has to be compiled here."""
@@ -171,7 +177,7 @@ class Bases:
         # A nested build cannot stand on another, so it compiles the image again.
         if base.root and isinstance(base.root.op, imported.ImportedOp) and base.root.op.message().HasField("build"):
             return None
-        return base
+        return base._replace(is_uncached=_has_uncached_step(base.root))
 
     def _load(self, context: NamedContext, platform: Platform | None) -> Base | Needs | str:
         """The context, or the value to which a source policy has redirected it."""
@@ -234,6 +240,11 @@ class Bases:
         except (ValueError, TypeError, AttributeError):
             raise BuildError(f"failed to parse input metadata {metadata}") from None
         return _with_config(self._inputs[name], _parse_config(config), None) if config else Base(self._inputs[name])
+
+
+def _has_uncached_step(root: Output | None) -> bool:
+    labels = (op.metadata if isinstance(op, imported.ImportedOp) else op.label for op in graph.walk(root))
+    return any(label.ignore_cache for label in labels)
 
 
 def _with_config(root: Output | None, image: Image, platform: Platform | None) -> Base:

@@ -1,6 +1,7 @@
 """`hash_images` gives the fingerprints of some images, and of all that they use."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from multidf.compiler.compile import Compiler, Purpose
@@ -42,7 +43,10 @@ class Hashed(NamedTuple):
 def looking_up(project: Project, registry: Registry) -> Project:
     """The same project, with a compiler that knows the configs of pulled images."""
     compiler = project.compiler
-    knowledge = compiler.knowledge.with_supplier((ImageNeed,), registry.pulled)
+    # Only a frontend that the user has named may run, since it gets their credentials.
+    syntax = compiler.program.files[0].parsed.syntax
+    frontend = compiler.options.build_args.get("BUILDKIT_SYNTAX") or (syntax.value if syntax else "")
+    knowledge = compiler.knowledge.with_supplier((ImageNeed,), partial(registry.pulled, frontend))
     return project._replace(compiler=Compiler(compiler.program, compiler.options, knowledge))
 
 

@@ -1,10 +1,11 @@
 """Asks registries, and sets tags, through `docker buildx imagetools`. So the credentials are Docker's own."""
 
+import base64
 import hashlib
 import json
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +15,7 @@ from multidf.oci import platform as platforms
 from multidf.oci import reference
 from multidf.oci.platform import Platform
 from multidf.tools import buildx
+from multidf.views import lookup
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -78,25 +80,50 @@ class Registry:
         words = ["create", "--prefer-index=false", *(f"--tag={tag}" for tag in tags), source]
         self._run(words, tags[0], "set the tag", seconds=None)
 
-    def pulled(self, needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
-        """Answers the compiler's needs for images. Each reference is looked up once, whatever the platforms."""
+    def pulled(self, frontend: str, needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
+        """Answers the compiler's needs for images. `frontend` is the image of our frontend, if one is known."""
         images = [need for need in needs if isinstance(need, ImageNeed)]
-        # The documents are fetched in three batches: indexes, then manifests, then configs.
-        wanted: dict[ImageNeed, str] = {need: need.reference for need in images if not need.store}
-        answers: dict[Need, object] = {
-            need: BuildError("only the client can read an OCI layout") for need in images if need.store
-        }
+        answers: dict[Need, object] = {}
+        for need in filter(lambda need: need.store, images):
+            answers[need] = BuildError("only the client can read an OCI layout")
+        in_registries = [need for need in images if not need.store]
+        try:
+            answers |= self._pulled_directly(in_registries)
+        except RegistryError as error:
+            if not frontend:
+                raise
+            try:
+                answers |= self._pulled_by_builder(frontend, in_registries)
+            except (BuildError, ValueError, KeyError):
+                raise error from None
+        return answers.items()
+
+    def _pulled_directly(self, needs: Sequence[ImageNeed]) -> Iterator[tuple[Need, object]]:
+        """Fetches the indexes, then the manifests, then the configs. Each is fetched once, whatever the platforms."""
+        wanted = {need: need.reference for need in needs}
         while wanted:
             missing = (name for name in wanted.values() if name not in self._documents)
             self._documents |= side_by_side(lambda name: self._inspect(name, "--raw"), missing)
-            for need, name in list(wanted.items()):
-                step = self._next_document(need, name)
-                if isinstance(step, str):
-                    wanted[need] = step
-                else:
-                    answers[need] = step
-                    del wanted[need]
-        return answers.items()
+            found = {need: self._next_document(need, name) for need, name in wanted.items()}
+            wanted = {need: name for need, name in found.items() if isinstance(name, str)}
+            yield from ((need, answer) for need, answer in found.items() if need not in wanted)
+
+    def _pulled_by_builder(self, frontend: str, needs: Sequence[ImageNeed]) -> Iterator[tuple[Need, object]]:
+        """The builder may have a mirror or a network that this machine lacks."""
+        asked = {}
+        for need in needs:
+            is_pinned = need.reference in self.pinned and "@" not in need.reference
+            name = f"{need.reference}@{self.pinned[need.reference]}" if is_pinned else need.reference
+            asked[need] = f"{name},{need.platform or platforms.host()}"
+        arguments = [
+            f"--build-arg=BUILDKIT_SYNTAX={frontend}",
+            f"--build-arg={lookup.ARGUMENT}={' '.join(asked.values())}",
+        ]
+        words = ["buildx", "build", *self._flags, "--pull", "--call=lookup,format=json", *arguments, "-"]
+        reply = json.loads(buildx.output(words, stdin=b"FROM scratch\n"))
+        for need, word in asked.items():
+            digest = self.pinned.setdefault(need.reference, reply[word]["digest"])
+            yield need, ImageFact(f"docker-image://{need.reference}", digest, base64.b64decode(reply[word]["config"]))
 
     def _next_document(self, need: ImageNeed, name: str) -> str | ImageFact | BuildError:
         data = self._documents[name]

@@ -87,7 +87,7 @@ class _Graph:
 
     def document(self) -> Json:
         def stage(node: Node) -> Json:
-            line = self._stages[node].place.first
+            line = self._stages[node].place.outermost.first
             return {"id": self._ids[node], "name": self._title(node), "line": line}
 
         files = [

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from multidf.diagnostics.errors import BuildError
 from multidf.gocompat.text import table
-from multidf.views import assemble, check, convert, graph, outline, targets
+from multidf.views import assemble, check, convert, graph, lookup, outline, targets
 from multidf.views.report import Inquiry, Report
 
 
@@ -86,6 +86,7 @@ VIEWS = (
         example="multi-df assemble --target web Dockerfile",
     ),
     View(convert.report, "frontend.convertllb", "", "Give the definition without building it", version="0.1.0"),
+    View(lookup.report, "frontend.lookup", "", "Look images up"),
     View(_describe, "frontend.subrequests.describe", "", "List available subrequest types"),
 )
 BY_REQUEST = {view.request: view for view in VIEWS if view.request}

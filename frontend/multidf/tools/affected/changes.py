@@ -34,11 +34,11 @@ Fetch = Callable[[Sequence[str]], list[bytes]]
 
 
 def machine_path(typed: str) -> str:
-    return os.path.splitdrive(native.real(typed))[1].strip("/")
+    return os.path.splitdrive(native.to_tree(native.real(typed)))[1].strip("/")
 
 
 def shown(path: str) -> str:
-    return shown_path(native.relative(f"/{path}"))
+    return shown_path(native.relative(f"/{native.of_tree(path)}"))
 
 
 class Overlay(WalkedTree):

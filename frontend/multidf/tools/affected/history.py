@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.files import native
+from multidf.files import decode, native
 from multidf.files.disk import DiskSource
 from multidf.files.tree import Kind, child, with_folders
 from multidf.gocompat.text import quote
@@ -47,7 +47,7 @@ def _on_machine(top: str, items: Mapping[str, T]) -> dict[str, T]:
 
 
 def _fields(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]
+    return decode.to_name(output).split("\0")[:-1]
 
 
 def _commit(top: str, ref: str) -> str:
@@ -86,7 +86,7 @@ def _items(top: str, objects: Mapping[str, tuple[str, str]]) -> dict[str, Item]:
     links = {path: blob for path, (mode, blob) in objects.items() if mode == _LINK}
     targets = zip(links, _blobs(top, list(links.values())), strict=True)
     files = {path: Item(Kind.FILE, blob=blob) for path, (_, blob) in objects.items()}
-    return files | {path: Item(Kind.LINK, os.fsdecode(target)) for path, target in targets}
+    return files | {path: Item(Kind.LINK, decode.to_name(target)) for path, target in targets}
 
 
 def _tracked(top: str, commit: str) -> dict[str, Item | None]:
@@ -111,7 +111,7 @@ def _untracked(top: str) -> Iterator[tuple[str, Item | None]]:
         # A path that ends in a slash is another repository, into which git does not look.
         yield path.removesuffix("/"), Item(Kind.FOLDER, is_unknown=True) if path.endswith("/") else None
     for path in _fields(git.run(top, *listing, "--directory")):
-        folder = f"{top}/{path}"
+        folder = f"{top}/{native.of_tree(path)}"
         if path.endswith("/") and not any(files for _, _, files in os.walk(folder)):
             yield from ((native.relative(empty, top), None) for empty, _, _ in os.walk(folder))
 
@@ -142,7 +142,7 @@ def _absent(top: str) -> dict[str, Item]:
     for line in _fields(git.run(top, "ls-files", "-z", "-t", "--stage")):
         record, _, path = line.partition("\t")
         status, mode, blob, _ = record.split()
-        if status == "S" and mode != _SUBMODULE and not os.path.lexists(f"{top}/{path}"):
+        if status == "S" and mode != _SUBMODULE and not DiskSource(top).entry(path):
             objects[path] = mode, blob
     folders = {folder for path in objects for folder in with_folders(path.rpartition("/")[0])}
     return dict.fromkeys(folders, Item(Kind.FOLDER)) | _items(top, objects)

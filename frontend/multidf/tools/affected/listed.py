@@ -18,7 +18,7 @@ _WORD = re.compile(r'"(?:\\.|[^"\\])*"|[^\s,]+')
 
 def changed_in(listing: bytes, top: str) -> dict[str, Item | None]:
     """`top` is the root of the repository, or else the current folder."""
-    paths = {path for name in _names(listing, top) for path in _meanings(name, top)}
+    paths = {path for name in _names(listing, top) for path in _meanings(native.of_tree(name), top)}
     before: dict[str, Item | None] = dict.fromkeys(paths, Item(Kind.FILE, is_unknown=True))
     # A changed folder can only be a submodule, or stand for all that it holds.
     for path in filter(lambda path: os.path.isdir(f"/{path}") and not os.path.islink(f"/{path}"), paths):
@@ -72,7 +72,7 @@ def _names_on(line: str, top: str) -> list[str]:
 
 
 def _exists(name: str, top: str) -> bool:
-    return os.path.lexists(name) or os.path.lexists(f"{top}/{name}")
+    return any(os.path.lexists(os.path.join(start, native.of_tree(name))) for start in (".", top))
 
 
 def _unquoted(word: str) -> str:
@@ -85,7 +85,7 @@ def _unquoted(word: str) -> str:
         name = b"\0"
     if b"\0" in name:
         raise BuildError(f"the changed path {word} is not quoted as git quotes")
-    return os.fsdecode(name)
+    return decode.to_name(name)
 
 
 def _meanings(name: str, top: str) -> Iterator[str]:
@@ -95,8 +95,8 @@ def _meanings(name: str, top: str) -> Iterator[str]:
     for path in (from_top, name) if may_be_here else (from_top,):
         absolute = native.to_posix(os.path.abspath(path))
         folder, _, last = absolute.rpartition("/")
-        yield os.path.splitdrive(absolute)[1].strip("/")
-        yield child(machine_path(folder or "/"), last)
+        yield native.to_tree(os.path.splitdrive(absolute)[1].strip("/"))
+        yield child(machine_path(folder or "/"), native.to_tree(last))
 
 
 def _has_other_file(folder: str, paths: Collection[str]) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from multidf.diagnostics.errors import BuildError
 from multidf.diagnostics.places import Notice
+from multidf.diagnostics.redact import redact
 from multidf.files import globs, native
 from multidf.gocompat import paths
 from multidf.link.images import Declared
@@ -166,7 +167,11 @@ class Targets:
             raise BuildError(problem)
         program, image = self._compiler.program, goal.image
         declared = self._compiler.images(build.platforms[0]).by_name
-        lines = [f"# library={name} {library.value}" for name, library in program.libraries.items()]
+        lines = []
+        for name, (url, place) in program.libraries.items():
+            if redact(url) != url:
+                raise BuildError("this URL would go into the bake file: give git its credentials another way", place)
+            lines.append(f"# library={name} {url}")
         lines.append(_line(image))
         # Their wires stand for the images that it uses, so only their tags matter.
         used = dict.fromkeys(wire.image for wire in self._wiring.wires[build].values())

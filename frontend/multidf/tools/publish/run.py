@@ -46,9 +46,9 @@ def publish(project: Project, order: Order, say: Callable[[Notice | str], None])
     project = hashing.looking_up(project, registry)
     members = images.everything(project) if order.names is None else project.members(order.names)
     asked = [_spelled(project, name) for name in members]
-    uncached = _matching(project, order.rebuild)
+    uncached = _with_users(project, members, _matching(project, order.rebuild))
     say("computing fingerprints")
-    names = [*asked, *_rebuilt_with(project, uncached)]
+    names = [*asked, *sorted(uncached)]
     unlinked = [name for name in names if name in project.unlinked]
     names += (_spelled(project, name) for name in images.with_used(project, unlinked))
     unlinked = [name for name in dict.fromkeys(names) if name in project.unlinked]
@@ -87,13 +87,13 @@ def _matching(project: Project, patterns: Sequence[str]) -> set[str]:
     return found
 
 
-def _rebuilt_with(project: Project, uncached: set[str]) -> list[str]:
+def _with_users(project: Project, asked: Sequence[str], uncached: set[str]) -> set[str]:
     """The images to rebuild and all their users, whether or not those were asked for. Otherwise they would fork."""
     if not uncached:
-        return []
-    uses = graph.of_images(project.compiler.inputs(goals_of(project, images.everything(project))))
+        return set()
+    uses = graph.of_images(project.compiler.inputs(goals_of(project, [*images.everything(project), *asked])))
     users = networkx.bfs_layers(uses, [name for name in uncached if name in uses])
-    return sorted(uncached.union(*users))
+    return uncached.union(*users)
 
 
 def _unlinked_steps(project: Project, names: Sequence[str], planner: Planner) -> dict[str, Step]:
