@@ -27,7 +27,7 @@ def bake(repository, printing=(), *words):
     return json.loads(printed), done
 
 
-@pytest.mark.parametrize("printing", [["base", "app"], ["--stock"], ["--platform=linux/amd64,linux/arm64"]])
+@pytest.mark.parametrize("printing", [["base", "app"], [], ["--platform=linux/amd64,linux/arm64"]])
 def test_without_cache(client, printing):
     gate = client.rig.namespace.call(Gate)
     try:
@@ -37,12 +37,32 @@ def test_without_cache(client, printing):
         files["app/Dockerfile"] = files["app/Dockerfile"].replace("ALPINE", f"{gate.host}/library/busybox")
         repository = Repository(client, files)
         bases = set()
-        # Stock does not pass one target's `no-cache` on to the steps that stand on it.
-        for words in (["--no-cache"], ["--no-cache" if "--stock" in printing else "--set=base.no-cache=true"]):
+        for words in (["--no-cache"], ["--set=base.no-cache=true"]):
             bake(repository, printing, "--push", *words)
             assert repository.stands_on("app", "base")
             bases.add(repository.manifests("base")["amd64"]["layers"][-1]["digest"])
         assert len(bases) == 2
+    finally:
+        gate.close()
+
+
+def test_a_stock_file_without_cache(client):
+    files = chain() | {"app/Dockerfile": "FROM @/base ; RUN true"}
+    repository = Repository(client, files)
+    for words in (["--no-cache"], ["--set=base.no-cache=true"]):
+        bake(repository, ["--stock", "base", "app"], "--push", *words)
+        assert repository.stands_on("app", "base")
+
+
+def test_a_rebuild_runs_the_base_once(client):
+    gate = client.rig.namespace.call(Gate)
+    try:
+        gate.before = lambda method, path: time.sleep(1) if method == "HEAD" and "/sha256:" in path else None
+        files = chain()
+        files["app/Dockerfile"] = files["app/Dockerfile"].replace("ALPINE", f"{gate.host}/library/busybox")
+        repository = Repository(client, files)
+        assert repository.run("publish", "E", "--rebuild=base").succeeded().log.count("multi-df: building") == 1
+        assert repository.stands_on("app", "base")
     finally:
         gate.close()
 

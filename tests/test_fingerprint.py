@@ -81,8 +81,14 @@ def test_the_manual_gives_the_value(hashed):
 
 
 def test_the_stored_format_never_changes(hashed):
-    assert json.loads(hashed(FILES, "--format=json")) == {"base": "LITERAL1", "web": "LITERAL2"}
-    assert hashed({}, "web", "--platform=linux/arm64,linux/amd64") == "web LITERAL3\n"
+    assert json.loads(hashed(FILES, "--format=json")) == {
+        "base": "dceaaacabf47551ca0c7b5d040622b02dab51e7343c6b47a81820da59f212757",
+        "web": "607c3cfcf5a43dd5b1fac7ce19f94cec108832ad9010bd1c101afd91d5fbc408",
+    }
+    assert (
+        hashed({}, "web", "--platform=linux/arm64,linux/amd64")
+        == "web 2fdf4be536dd201f73afd51573aae16e2f23f7f0e174840a45842869fa9f7df3\n"
+    )
 
 
 def in_web(old, new):

@@ -176,4 +176,4 @@ class GoalCompiler:
         root = end.files.root
         if root and self._phases.keeps_images_apart:
             root = Output(ImageOp(self._goal))
-        return Built(root, compiled.image, end.has_unknown_base, end.origins)
+        return Built(root, compiled.image, end.has_unknown_base, end.origins, end.is_uncached)

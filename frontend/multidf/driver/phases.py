@@ -13,7 +13,9 @@ from multidf.facts.knowledge import Knowledge
 from multidf.facts.needs import Daemon
 from multidf.files.tree import CONTEXT, ENTRY
 from multidf.gateway.bridge import Bridge
+from multidf.llb.ops import Output
 from multidf.pb import gateway_pb2 as wire
+from multidf.plan.bases import has_uncached_step
 from multidf.replies import products, result
 from multidf.request import stock
 from multidf.request.options import Options
@@ -58,16 +60,32 @@ def _build(bridge: Bridge, compiler: Compiler, sources: dict[str, TreeSource], w
     calls = [bridge.solve(definition, imports) for definition in definitions]
     refs = [call.result().ref for call in calls]
     _blame_tolerated(bridge, refs, remarks.notices())
+    if _must_hold_steps(compiler, roots):
+        _wait_for_build(bridge, refs)
     return result.result(builds, refs, metadata, options.multi_platform)
 
 
 def _blame_tolerated(bridge: Bridge, refs: list[str], notices: list[Notice]) -> None:
     """If a build that stock would have refused goes on to fail, that is the likely cause, and the error says so."""
-    problem = next(filter(None, (stock.untolerated(notice.message) for notice in notices)), None)
-    if not problem:
+    tolerated = next((each.message for each in notices if isinstance(each.message, stock.Tolerated)), None)
+    if tolerated is None:
         return
+    try:
+        _wait_for_build(bridge, refs)
+    except BuildError as error:
+        raise error.within(f"{tolerated.problem}, and the build then failed") from None
+
+
+def _must_hold_steps(compiler: Compiler, roots: list[Output | None]) -> bool:
+    """Whether an image has to be built before we return, for the bake targets that are wired to it.
+
+    Two targets share a run of an uncached step only while one of them holds it, and a target holds nothing until its
+    build starts. Up to buildx 0.36, one user of an image can start and finish before the image's own target has begun.
+    """
+    is_under_bake = any(key.startswith("local-sessionid:") for key in compiler.options.opts)
+    return is_under_bake and bool(compiler.program.images) and any(map(has_uncached_step, roots))
+
+
+def _wait_for_build(bridge: Bridge, refs: list[str]) -> None:
     for call in [bridge.stat(ref, "/") for ref in refs if ref]:
-        try:
-            call.result()
-        except BuildError as error:
-            raise error.within(f"{problem}, and the build then failed") from None
+        call.result()

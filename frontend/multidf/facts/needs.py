@@ -111,6 +111,8 @@ class Built(NamedTuple):
     has_unknown_base: bool
     # For the variables of its config.
     origins: Layered[str, Origin] | None = None
+    # It stands on an image that is built without cache.
+    is_uncached: bool = False
 
     @staticmethod
     def failed() -> "Built":

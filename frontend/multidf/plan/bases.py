@@ -156,7 +156,7 @@ class Bases:
         if built.image is None:
             return Base(is_unknown=True, goal=goal)
         base = _with_config(built.root, built.image, None)
-        is_uncached = bool(self._options.uncached_images) and _has_uncached_step(built.root)
+        is_uncached = built.is_uncached or (bool(self._options.uncached_images) and has_uncached_step(built.root))
         return base._replace(
             is_unknown=built.has_unknown_base, goal=goal, origins=built.origins, is_uncached=is_uncached
         )
@@ -177,7 +177,7 @@ class Bases:
         # A nested build cannot stand on another, so it compiles the image again.
         if base.root and isinstance(base.root.op, imported.ImportedOp) and base.root.op.message().HasField("build"):
             return None
-        return base._replace(is_uncached=_has_uncached_step(base.root))
+        return base._replace(is_uncached=has_uncached_step(base.root))
 
     def _load(self, context: NamedContext, platform: Platform | None) -> Base | Needs | str:
         """The context, or the value to which a source policy has redirected it."""
@@ -242,7 +242,7 @@ class Bases:
         return _with_config(self._inputs[name], _parse_config(config), None) if config else Base(self._inputs[name])
 
 
-def _has_uncached_step(root: Output | None) -> bool:
+def has_uncached_step(root: Output | None) -> bool:
     labels = (op.metadata if isinstance(op, imported.ImportedOp) else op.label for op in graph.walk(root))
     return any(label.ignore_cache for label in labels)
 

@@ -18,12 +18,13 @@ def wants_previous(build_args: Mapping[str, str]) -> bool:
     return version == PREVIOUS
 
 
-def untolerated(message: str) -> str | None:
-    """The problem, if this is a warning that `tolerated` made."""
-    problem = message.removesuffix(tolerated(""))
-    return problem if problem != message else None
-
-
-def tolerated(problem: str) -> str:
+class Tolerated(str):
     """The warning for an input that builds only because it did under the previous release."""
-    return f"{problem}. Stock {CURRENT} refuses this; multi-df builds it as stock {PREVIOUS} did"
+
+    problem = ""
+
+
+def tolerated(problem: str) -> Tolerated:
+    warning = Tolerated(f"{problem}. Stock {CURRENT} refuses this; multi-df builds it as stock {PREVIOUS} did")
+    warning.problem = problem
+    return warning

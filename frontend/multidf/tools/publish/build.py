@@ -20,6 +20,7 @@ from multidf.tools.images import machine
 from multidf.tools.registry import Registry
 
 _POLICY = "EXPERIMENTAL_BUILDKIT_SOURCE_POLICY"
+_BARRIER = "multi-df-barrier"
 
 
 class Extras(NamedTuple):
@@ -54,6 +55,9 @@ class Builder:
                     written[name]["no-cache"] = True
         for name in filter(written.__contains__, self._project.unlinked.keys() & uncached):
             written[name]["no-cache"] = True
+        if uncached:
+            written[_BARRIER] = _barrier(written)
+            group = [*group, _BARRIER]
         status = self._bake(BakeFile(self._idle_targets() | written, group))
         if status:
             raise BuildError(f"the build failed, so no tag was moved{self._missing_frontend(targets, written)}")
@@ -127,6 +131,16 @@ class Builder:
                 "with --build-arg BUILDKIT_SYNTAX=REGISTRY/multi-df"
             )
         return ""
+
+
+def _barrier(targets: Mapping[str, Target]) -> Target:
+    """A target that builds nothing, but is wired to all the others.
+
+    Bake starts no target before its users are compiled, so with this one they all start together. Otherwise, up to
+    buildx 0.36, one could finish an uncached base before another began, and each would get a base of its own.
+    """
+    wires = {f"wait-{number}": f"target:{name}" for number, name in enumerate(targets)}
+    return {"dockerfile-inline": "FROM scratch", "contexts": wires, "output": [{"type": "cacheonly"}]}
 
 
 def _users_rules() -> list[Any]:
