@@ -92,6 +92,8 @@ class StageInputs(NamedTuple):
     steps: tuple[Step, ...]
     # The global ARGs and build-args that it used, each with its value. None means that it had none.
     variables: Mapping[str, str | None]
+    # Those of them that its FROM line uses.
+    from_variables: frozenset[str]
     # The predefined ARGs on which those values depend.
     predefined: frozenset[str]
     platform_use: PlatformUse

@@ -75,6 +75,7 @@ def _of_stage(stage: LinkedStage, plan: Plan, lowered: Lowered | None, errors: l
         own_folder=end.files.reading.folder if end and end.files.reading else None,
         steps=tuple(_steps(stage, plan.linked)) if lowered_interface else (),
         variables={name: traced.value for name, traced in variables.items()},
+        from_variables=frozenset(head.variables),
         predefined=frozenset().union(*(traced.predefined for traced in variables.values())),
         platform_use=_platform_use(stage, variables),
         secrets=frozenset(interface.secrets),

@@ -9,6 +9,8 @@ from multidf.diagnostics.errors import BuildError, printable
 
 _SECONDS = 120
 _STANDARD_ERROR = 2
+# A third of a lookup's time would go to Go's garbage collector. With these it runs only near the limit.
+_LAZY_COLLECTOR = {"GOGC": "off", "GOMEMLIMIT": "256MiB"}
 _LARGEST_SCRIPT = 1 << 20
 # In the order in which `docker` searches them.
 _SYSTEM_PLUGINS = [f"/usr/{place}/docker/cli-plugins" for place in ("local/lib", "local/libexec", "lib", "libexec")]
@@ -54,7 +56,8 @@ def _output(
 
 
 def imagetools(words: Sequence[str], seconds: int | None) -> bytes:
-    return _output([*_buildx(), "imagetools", *words], "`docker buildx imagetools`", seconds)
+    command = [*_buildx(), "imagetools", *words]
+    return _output(command, "`docker buildx imagetools`", seconds, environment=_LAZY_COLLECTOR | os.environ)
 
 
 def bake(words: Sequence[str], environment: Mapping[str, str]) -> int:

@@ -77,5 +77,8 @@ def everything(project: Project) -> list[str]:
     members = [name if name in project.unlinked else as_target(project, name) for name in project.members(None)]
     if not members:
         project.compiler.opening_remarks(None).raise_first_error()
-        raise BuildError(f"{project.compiler.program.files[0].source.path} has no `# image=` line: add some")
+        path = project.compiler.program.files[0].source.path
+        if project.groups:
+            raise BuildError(f"the default group of {path} is empty: name an image")
+        raise BuildError(f"{path} has no `# image=` line: add some, or name what to build")
     return with_used(project, members) if project.groups else members

@@ -93,6 +93,7 @@ class Builder:
     def _bake(self, file: BakeFile) -> int:
         # Bake would turn this variable into a build-arg that no fingerprint has seen.
         environment = {name: value for name, value in os.environ.items() if name != "SOURCE_DATE_EPOCH"}
+        environment |= self._project.secret_variables
         with tempfile.TemporaryDirectory(prefix="multi-df-") as folder:
             definition, policy = Path(folder, "publish.json"), Path(folder, "policy.json")
             definition.write_text(file.text())
