@@ -41,10 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
         project, names if arguments.names else None, is_for_stock=arguments.stock, reuses=arguments.reuse
     )
     terminal.tell("note", notices)
-    if project.secret_variables:
-        terminal.tell(
-            "note", [f"export {', '.join(project.secret_variables)} for bake: it does not read .env for secrets"]
-        )
+    if variables := ", ".join(project.secret_variables):
+        terminal.tell("note", [f"export {variables} for bake: it does not read .env for secrets"])
     terminal.write(printed.text())
     return 0
 
