@@ -154,3 +154,14 @@ def test_an_image_gets_the_secret_of_the_image_under_it(client):
     )
     printed = command(client, folder, "bake", "bake.json", "app").stdout
     assert client.buildx("bake", "--file=-", cwd=folder, stdin=printed, env={"TOKEN": "t"}).read("token") == "t"
+
+
+def test_publish_takes_a_secret_from_the_env_file(client):
+    mark, secret = unique(), unique()
+    service = {"image": f"{registry.HOST}/env-{mark}", "build": {"context": ".", "secrets": ["token"]}}
+    compose = {"services": {"web": service}, "secrets": {"token": {"environment": "TOKEN"}}}
+    step = f'RUN --mount=type=secret,id=token test "$(rev /run/secrets/token)" = {secret[::-1]}'
+    files = {"compose.yaml": json.dumps(compose), "Dockerfile": f"FROM {registry.HOST}/library/busybox\n{step}\n"}
+    done = command(client, client.tree(files | {".env": f"TOKEN={secret}\n"}), "publish", "compose.yaml")
+    assert "latest" in fetched(client, f"env-{mark}/tags/list")["tags"]
+    assert secret not in done.stdout + done.stderr

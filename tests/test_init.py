@@ -208,8 +208,10 @@ def test_a_fragment_is_no_image_but_gives_its_from(init):
 
 def test_it_tells_what_will_not_build(init):
     files = {"a/Dockerfile": "FROM acme/b", "b/Dockerfile": "FROM acme/a", "c/Dockerfile": "ARG BASE ; FROM $BASE"}
+    files["d/Dockerfile"] = "ARG BASE OTHER ; FROM $BASE ; ARG OTHER"
     images, err = init(files)
-    assert list(images) == ["a", "b", "c"]
+    assert list(images) == ["a", "b", "c", "d"]
+    assert "d: its FROM needs a value for BASE:" in err
     assert "circular" in err
     assert "c: its FROM needs a value for BASE" in err
 

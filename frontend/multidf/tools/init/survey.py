@@ -41,7 +41,12 @@ def pulls(found: Sequence[StageInputs]) -> Iterator[Pull]:
 def needed_arguments(found: Sequence[StageInputs]) -> list[str]:
     """The ARGs without a default for want of which a FROM names no image."""
     broken = (stage for stage in found if any(stage.place in error.places for error in stage.errors))
-    return list(dict.fromkeys(name for stage in broken for name, value in stage.variables.items() if not value))
+    return list(dict.fromkeys(name for stage in broken for name, value in from_values(stage).items() if not value))
+
+
+def from_values(stage: StageInputs) -> dict[str, str | None]:
+    """The variables that its FROM line uses."""
+    return {name: value for name, value in stage.variables.items() if name in stage.from_variables}
 
 
 def context_paths(found: Sequence[StageInputs]) -> list[str]:

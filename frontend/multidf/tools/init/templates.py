@@ -23,7 +23,7 @@ def tagged_text(root: str, images: Images, templates: Sequence[str], said: Said)
     variables = _fallbacks(templates)
     users = _users(root, images, variables)
     for variable, fallback in variables.items():
-        in_files = (stage.variables.get(variable) for stages in users.values() for stage in stages)
+        in_files = (survey.from_values(stage).get(variable) for stages in users.values() for stage in stages)
         variables[variable] = next(filter(None, in_files), fallback)
         if variables[variable]:
             said.guesses.append(f"{variable} is {variables[variable]}, unless a build-arg sets it")
@@ -36,7 +36,7 @@ def tagged_text(root: str, images: Images, templates: Sequence[str], said: Said)
         in_tag = re.sub(r"[._-]{2,}", "-", name.lower()).strip("._-")
         live_words[name] = [word for template in templates for word in ("-t", _NAME.sub(in_tag, template))]
         # The FROM of such a file must follow the entry file's value, or it would miss the tag.
-        followed = [each for each in variables if any(each in stage.variables for stage in users.get(name, ()))]
+        followed = [each for each in variables if any(each in stage.from_variables for stage in users.get(name, ()))]
         live_words[name] += (word for each in followed for word in ("--build-arg", each))
 
     # A tag that an image had stays, since a FROM may need it, unless the template now says the same.
