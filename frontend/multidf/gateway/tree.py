@@ -14,6 +14,7 @@ from multidf.pb import gateway_pb2 as wire
 
 _RANGE = 8 * limits.MIB
 _IN_FLIGHT = 200
+_RANGES_IN_FLIGHT = 4
 _MOST_RETRIES = 5
 # Type bits of Go's fs.FileMode.
 _ANY_TYPE = 0x8F280000
@@ -90,7 +91,8 @@ class Tree:
         size = self.size(path)
         if size > limits.TOTAL_BYTES:
             raise limits.exceeded(f"the size of {path}", limits.TOTAL_BYTES)
-        return next(self.read_all([(path, size)]))
+        rest = (self._start_read(path, offset) for offset in range(_RANGE, size, _RANGE))
+        return b"".join([data, *(call.result().Data for call in overlapped(rest, _RANGES_IN_FLIGHT))])
 
     def read_if_present(self, path: str) -> bytes | None:
         try:
@@ -110,7 +112,7 @@ class Tree:
         calls = ((self._start_read(path, offset), offset + _RANGE >= size) for path, offset, size in pieces)
         typical = min(_RANGE, sum(size for _, size in files) // (len(files) or 1) + 1)
         parts = []
-        for call, is_last in overlapped(calls, min(_IN_FLIGHT, 4 * _RANGE // typical)):
+        for call, is_last in overlapped(calls, min(_IN_FLIGHT, _RANGES_IN_FLIGHT * _RANGE // typical)):
             parts.append(call.result().Data)
             if is_last:
                 yield b"".join(parts)
