@@ -142,6 +142,10 @@ class GoalInputs(NamedTuple):
     # The `--target` with which stock builds it.
     target_name: str | None = None
 
+    @staticmethod
+    def empty(goal: Goal, errors: tuple[BuildError, ...] = ()) -> "GoalInputs":
+        return GoalInputs(goal, None, {}, None, {}, {}, errors)
+
     def depends_on(self, names: Set[str]) -> bool:
         """Whether anything in it depends on one of these predefined ARGs."""
         stages = (stage.predefined for stage in self.stages.values())

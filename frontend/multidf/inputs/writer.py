@@ -27,7 +27,7 @@ def of_goal(
 ) -> GoalInputs:
     errors = [each for each in remarks if isinstance(each, BuildError)]
     if plan is None:
-        return GoalInputs(goal, None, {}, None, {}, {}, tuple(errors))
+        return GoalInputs.empty(goal, tuple(errors))
     linked = plan.linked
     errors_by_stage = _errors_by_stage(plan, errors)
     stages = {

@@ -155,7 +155,7 @@ class Registry:
                 cause = failure.said.rpartition("ERROR: ")[2]
             except buildx.TimedOut:
                 cause = f"no answer within {seconds} seconds"
-            if words[0] == "inspect" and cause == f"{parsed}: not found":
+            if words[0] == "inspect" and cause.endswith(f"{parsed}: not found"):
                 return None
             pause = next(pauses, None) if _PASSING.search(cause) else None
             if pause is None:

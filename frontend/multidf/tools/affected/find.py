@@ -64,13 +64,14 @@ def _checked(project: Project) -> Project:
 
 def _earlier(request: Request, changes: Changes) -> Project:
     for typed in filter(lambda path: not os.path.isdir(path), request.paths):
-        for path in (typed, typed + IGNORE_FILE):
-            changes.refuse_changed_links(path)
-            # A file that is new or behind a link would be read from the disk, and so be today's.
-            earlier = changes.earlier.entry(machine_path(path))
-            is_read_as_it_is = not earlier or os.path.islink(typed)
-            if is_read_as_it_is and (path == typed or os.path.islink(typed)) and changes.touches(machine_path(path)):
-                raise BuildError(f"{path} is new, or is behind a link and has changed")
+        companion = typed + IGNORE_FILE
+        changes.refuse_changed_links(typed)
+        changes.refuse_changed_links(companion)
+        # The loader takes a typed path that is missing, or is a link, from the disk. That would be today's file.
+        if not changes.earlier.entry(machine_path(typed)):
+            raise BuildError(f"{typed} is new")
+        if os.path.islink(typed) and any(changes.touches(machine_path(path)) for path in (typed, companion)):
+            raise BuildError(f"{typed} is behind a link, and has changed")
     return _checked(open_project(request, changes.open_earlier))
 
 

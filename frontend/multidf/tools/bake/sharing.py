@@ -10,6 +10,7 @@ from multidf.files.context import has_wildcard
 from multidf.files.tree import with_folders
 from multidf.gocompat import paths
 from multidf.inputs.record import GoalInputs
+from multidf.request.contexts import MAIN
 
 T = TypeVar("T")
 
@@ -37,6 +38,9 @@ def groups(compiled: Mapping[T, Sequence[GoalInputs]]) -> list[list[T]]:
 
 def _paths(goal: GoalInputs) -> Iterator[str]:
     """What the goal reads, each path up to its first wildcard."""
+    if not goal.goal.image:
+        # The stages of the main program have one context, and mostly read some of the same paths.
+        yield MAIN
     for stage in goal.stages.values():
         for folder, wanted, _, _ in stage.reads:
             names = paths.join(wanted.path, *wanted.include[:1]).split("/")

@@ -113,6 +113,10 @@ class Wiring:
         goals = [goal for build in builds for goal in build.goals() if goal not in self.inputs]
         if not goals:
             return
+        if self._frontend is Frontend.OURS and not compiler.program.images:
+            # There is nothing to wire, and compiling each of many stages by itself takes long.
+            self.inputs |= {goal: GoalInputs.empty(goal) for goal in goals}
+            return
         outcome = compiler.compile(goals, Purpose.SURVEY)
         self.notices += near_misses(outcome.remarks.findings())
         if self._frontend is not Frontend.OURS:
