@@ -19,9 +19,13 @@ NESTED = {"build-arg:MULTIDF_MESSAGE_BUDGET": "0"}
 FEATURES = {"heredoc", "other escape", "CRLF", "global ARG", "stage", "nested"}
 
 
-def findings(reply):
-    """The rules that were broken. Stock may repeat a finding, and guesses among equally near names."""
-    return {each["ruleName"] for each in json.loads(reply.metadata["result.json"])["warnings"] or ()}
+def compare_checks(stock, ours, what):
+    """By the rules that were broken, since stock may repeat a finding and guesses among equally near names."""
+    stock, ours = (json.loads(reply.metadata["result.json"]) for reply in (stock, ours))
+    stock_rules, our_rules = ({each["ruleName"] for each in reply["warnings"] or ()} for reply in (stock, ours))
+    assert ("buildError" in stock) == ("buildError" in ours), what
+    # Stock stops at an error in an unreached stage. With more than one file, our check goes on.
+    assert stock_rules <= our_rules if "buildError" in stock else stock_rules == our_rules, what
 
 
 def test_generated_files_cut_into_fragments(rig):
@@ -47,9 +51,7 @@ def test_generated_files_cut_into_fragments(rig):
                 continue
             differential.compare_builds(stock, ours, what, lines=False)
             lint = opts | {"requestid": "frontend.lint"}
-            assert findings(gateway.solve(BUILT_IN, lint, whole)) == findings(
-                gateway.solve(IN_PROCESS, lint, pasting)
-            ), what
+            compare_checks(gateway.solve(BUILT_IN, lint, whole), gateway.solve(IN_PROCESS, lint, pasting), what)
         counts.update(["built", *cut.features])
     print(dict(counts))
     assert counts.keys() >= FEATURES
