@@ -8,6 +8,7 @@ import pytest
 
 from integration.support.clients import OURS, Outcome, unique
 from integration.support.servers import archive
+from rig import registry
 
 RECIPES = {
     "stages/tool.Dockerfile": "FROM busybox AS tool\nINCLUDE ../snippets/say.inc WORD=tool\n",
@@ -140,3 +141,38 @@ def test_a_password_is_never_shown(client, command, library, ending):
         assert "hunter2" not in outcome.stdout + outcome.log
     cached = [path for path in (client.folder / "cache").rglob("*") if path.is_file()]
     assert not any(b"hunter2" in path.read_bytes() for path in cached)
+
+
+def test_publish_follows_a_fragment_and_a_library(client, server, command):
+    url = server.repository({"a.inc": "ENV LIBRARY=1\n", "data": "1"})
+    files = entry(f"{url}#main", f"# image=app -t {registry.HOST}/t{unique()}/app app\n")
+    files["app/Dockerfile"] = "FROM scratch\nINCLUDE std:a.inc\nINCLUDE ../own.inc\nCOPY --from=std data /\n"
+    files["Dockerfile"] = f"# syntax={OURS}\n" + files["Dockerfile"]
+
+    def published(own):
+        done = command(files | {"own.inc": own}, "publish", "--format=json").succeeded()
+        return json.loads(done.stdout)["app"]
+
+    first, same, edited = map(published, ("ENV OWN=1\n", "# A comment.\nENV OWN=1\n", "ENV OWN=2\n"))
+    (client.folder / "served" / url.rpartition("/")[2] / "a.inc").write_text("ENV LIBRARY=2\n")
+    git(client, url, "commit -qam new")
+    runs = [first, same, edited, published("ENV OWN=2\n")]
+    assert [each["action"] for each in runs] == ["build", "keep", "build", "build"]
+    assert len({each["digest"] for each in runs}) == 3
+
+
+def test_an_offline_fingerprint_takes_it_from_the_cache(server, command, library):
+    files = entry(f"{library[0]}#v1", "# image=app app\n") | {"app/Dockerfile": USES}
+    command(files, "hash", "--offline").failed("app/Dockerfile:1: ", "not in the cache")
+    assert server.requests == []
+    command(files, "check").succeeded()
+    server.requests.clear()
+    assert command(files, "hash", "--offline").succeeded().stdout.startswith("app ") and server.requests == []
+
+
+def test_a_context_on_an_images_line_outranks_it(client, server, command):
+    files = entry(f"{server.url}/absent.git", "# image=app --build-context std=mine app\n") | {"app/Dockerfile": USES}
+    files |= {f"mine/{name}": text for name, text in RECIPES.items()}
+    folder = client.tree(files)
+    assert build(client, folder, context=folder).read("said") == "tool\napp\n"
+    command(files, "check").succeeded()

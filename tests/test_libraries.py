@@ -1,6 +1,9 @@
 """`# library=` lines, and the command's cache of git libraries."""
 
 import subprocess
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -92,3 +95,26 @@ def test_the_cache_is_independent_of_the_users_repository_and_settings(tmp_path,
     assert checkouts.folder_of(url, offline=True) == folder
     with pytest.raises(BuildError, match="has no folder"):
         checkouts.folder_of(url._replace(subdir=".."), offline=True)
+
+
+def test_a_server_of_plain_files_and_a_submodule(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name in ("inner", "outer"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.inc").write_text(name)
+        git(tmp_path / name, "init -qb main")
+        if name == "outer":
+            git(tmp_path / name, "-c protocol.file.allow=always submodule -q add ../inner.git sub")
+        for line in (
+            "add .",
+            "commit -qm1",
+            f"clone -q --bare . ../{name}.git",
+            f"-C ../{name}.git update-server-info",
+        ):
+            git(tmp_path / name, line)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        folder = checkouts.folder_of(giturl.parse(f"http://127.0.0.1:{server.server_port}/outer.git"), offline=False)
+        server.shutdown()
+    assert [(tmp_path / folder / path).read_text() for path in ("a.inc", "sub/a.inc")] == ["outer", "inner"]
