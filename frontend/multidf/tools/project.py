@@ -17,11 +17,8 @@ from multidf.request.options import Options
 from multidf.tools.bakefile import declare, listing, reader
 from multidf.tools.bakefile.files import is_definition
 from multidf.tools.bakefile.listing import Listing
-from multidf.tools.bakefile.targets import DEFAULT_GROUP, Target
+from multidf.tools.bakefile.targets import DEFAULT_GROUP, Target, is_path
 from multidf.tools.local import LocalFiles, Opener
-
-# A target of a bake file, by bake's own keys. Its strings are plain text, with none of bake's escapes.
-BakeTarget = Mapping[str, object]
 
 # The value of a named context whose content cannot be known without the client.
 UNKNOWN_CONTEXT = "docker-image://unknown"
@@ -56,9 +53,9 @@ class Project(NamedTuple):
     entry: str
     # For each image, what its bake target has beyond an `# image=` line: platforms, secrets, caches and so on.
     # It has `tags`, all of them, only if the line lacks some: a tag that two targets share is on one line only.
-    settings: Mapping[str, BakeTarget] = {}
+    settings: Mapping[str, Target] = {}
     # The bake targets that cannot be declared as images, whole.
-    unlinked: Mapping[str, BakeTarget] = {}
+    unlinked: Mapping[str, Target] = {}
     # The images and unlinked targets of each bake group.
     groups: Mapping[str, Sequence[str]] = {}
     notices: Sequence[Notice] = ()
@@ -72,7 +69,6 @@ class Project(NamedTuple):
         own = self.settings.get(image, {}).get("platforms")
         if self.request.platforms or not own:
             return self.compiler.options.platforms_to_build
-        assert isinstance(own, list)
         # Bake allows a list within one string, and `local` for the platform of this machine.
         texts = [text.strip() for listed in own for text in listed.split(",")]
         return list(
@@ -119,7 +115,7 @@ class Project(NamedTuple):
     def require_folders(self) -> None:
         """A view takes a context that is no folder for unknown. A tool that reads the files cannot."""
         for value in self.request.build_contexts.values():
-            if is_folder_value(value) and not os.path.isdir(value):
+            if is_path(value) and not os.path.isdir(value):
                 raise BuildError(f"the context {shown_path(value)} is not a folder")
 
 
@@ -196,17 +192,12 @@ def _sent(request: Request, context: str) -> tuple[dict[str, str], Options]:
     folders = {MAIN: context}
     for written, value in request.build_contexts.items():
         key = _context_key(written)
-        if is_folder_value(value) and os.path.isdir(value):
+        if is_path(value) and os.path.isdir(value):
             opts[key] = f"local:{key}"
             folders[key] = value
         else:
             opts[key] = value if value.startswith(_KNOWN_SCHEMES) else UNKNOWN_CONTEXT
     return folders, Options(opts)
-
-
-def is_folder_value(value: str) -> bool:
-    """Whether the value of a named context is a path."""
-    return "://" not in value and not value.startswith(("target:", "git@"))
 
 
 def _context_key(written: str) -> str:

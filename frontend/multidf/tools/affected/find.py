@@ -15,8 +15,9 @@ from multidf.tools.affected.changes import Changes, machine_path
 from multidf.tools.affected.compare import Comparison, failed_before
 from multidf.tools.affected.reads import Reads
 from multidf.tools.affected.survey import Survey
+from multidf.tools.bakefile.targets import Target, is_path, links_of
 from multidf.tools.images import as_target, selected
-from multidf.tools.project import BakeTarget, Project, Request, is_folder_value, open_project
+from multidf.tools.project import Project, Request, open_project
 from multidf.views.targets import agreeing_names
 
 # These settings of a bake target cannot alter what it builds.
@@ -115,29 +116,24 @@ def _own_settings(project: Project, name: str) -> dict[str, object]:
     return settings
 
 
-def _unlinked_reason(old: BakeTarget | None, new: BakeTarget | None, changes: Changes) -> str:
+def _unlinked_reason(old: Target | None, new: Target | None, changes: Changes) -> str:
     """Nothing says what such a target reads, so any change in its folders counts."""
     if old != new or new is None:
         return "its bake target changed"
-    context = str(new.get("context") or ".")
-    paths = [context, os.path.join(context, str(new.get("dockerfile") or "Dockerfile")), *_contexts_of(new)]
-    changed = (path for path in paths if is_folder_value(path) and changes.touches(machine_path(path)))
+    dockerfile = os.path.join(new["context"], new.get("dockerfile", "Dockerfile"))
+    paths = [new["context"], dockerfile, *new.get("contexts", {}).values()]
+    changed = (path for path in paths if is_path(path) and changes.touches(machine_path(path)))
     return next((changes.earlier.describe(machine_path(path)) for path in changed), "")
 
 
-def _contexts_of(target: BakeTarget) -> list[str]:
-    contexts = target.get("contexts")
-    return list(contexts.values()) if isinstance(contexts, Mapping) else []
-
-
-def _add_unlinked_users(unlinked: Mapping[str, BakeTarget], chains: _Chains) -> None:
+def _add_unlinked_users(unlinked: Mapping[str, Target], chains: _Chains) -> None:
     users: dict[str, list[str]] = {}
     for name, target in unlinked.items():
-        for value in _contexts_of(target):
-            users.setdefault(value, []).append(name)
+        for used in links_of(target):
+            users.setdefault(used, []).append(name)
     pending = list(chains)
     for used in pending:
-        for user in users.get(f"target:{used}", ()):
+        for user in users.get(used, ()):
             if user not in chains:
                 chains[user] = [user, *chains[used]]
                 pending.append(user)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from multidf.files import native
 from multidf.gocompat import paths
 from multidf.link.targets import Selected
-from multidf.tools.bakefile.targets import DEFAULT_GROUP
+from multidf.tools.bakefile.targets import DEFAULT_GROUP, escaped
 
 Target = dict[str, Any]
 # A longer value is written once, as a variable, however many targets have it.
@@ -29,9 +29,8 @@ class BakeFile(NamedTuple):
         document: dict[str, object] = {"group": {DEFAULT_GROUP: {"targets": self.group}}, "target": targets}
         if variables:
             document["variable"] = {name: {"default": value} for value, name in variables.items()}
-        # Bake reads every string as a template, keys too. JSON's own braces never follow `$` or `%`.
-        escaped = json.dumps(document, indent=2).replace("${", "$${").replace("%{", "%%{")
-        return escaped.replace(f'"{json.dumps(_REFERENCE)[1:-1]}MULTIDF_', '"${MULTIDF_') + "\n"
+        text = escaped(json.dumps(document, indent=2))
+        return text.replace(f'"{json.dumps(_REFERENCE)[1:-1]}MULTIDF_', '"${MULTIDF_') + "\n"
 
 
 def _written(target: Target, variables: dict[str, str]) -> Target:

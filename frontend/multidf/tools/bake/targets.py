@@ -17,9 +17,9 @@ from multidf.request.stock import OUR_IMAGE
 from multidf.tools.bake import needs, sharing
 from multidf.tools.bake.document import BakeFile, Target, TargetNames, folder
 from multidf.tools.bake.wiring import CANNOT, Build, Frontend, Wiring
-from multidf.tools.bakefile.targets import LINK, links_of
+from multidf.tools.bakefile.targets import LINK, is_path, links_of
 from multidf.tools.images import as_target, selected, tags_of
-from multidf.tools.project import Project, is_folder_value
+from multidf.tools.project import Project
 
 _STOCK = "docker/dockerfile:1"
 # A further target for another platform exports nothing.
@@ -97,7 +97,7 @@ class Targets:
         for key, (_, source) in self._wiring.wires[build].items():
             contexts[key] = LINK + self._names[source] if isinstance(source, Build) else f"docker-image://{source}"
         given = self._project.request.build_contexts
-        contexts |= {key: folder(value) if is_folder_value(value) else value for key, value in given.items()}
+        contexts |= {key: folder(value) if is_path(value) else value for key, value in given.items()}
         platforms = [str(each) for each in build.platforms if each]
         return target | self._settings(build) | {"contexts": dict(sorted(contexts.items())), "platforms": platforms}
 

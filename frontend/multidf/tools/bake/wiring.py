@@ -66,11 +66,10 @@ class Wiring:
         self.inputs: dict[Goal, GoalInputs] = {}
         # The images that a target uses only on another machine than this one.
         self._elsewhere: dict[Selected, list[DeclaredImage]] = {}
-        self.roots = [self.usual(each) for each in wanted]
-        self._listed = set(self.roots)
+        pending = [self.usual(each) for each in wanted]
+        self._listed = set(pending)
         # For each target, its wires by the names of their contexts.
         self.wires: dict[Build, dict[str, Wire]] = {}
-        pending = self.roots
         while pending:
             self._compile(pending)
             self.wires |= {build: self._needed_wires(build) for build in pending}

@@ -12,7 +12,7 @@ from typing import Any
 from multidf.diagnostics.errors import BuildError
 from multidf.tools import buildx
 from multidf.tools.bakefile.programs import BAKE
-from multidf.tools.bakefile.targets import DEFAULT_GROUP, Definition, Target
+from multidf.tools.bakefile.targets import DEFAULT_GROUP, Definition, Target, escaped
 
 # A group of our own. Bake adds whatever it is asked for to the default group, so we ask for this one name.
 _WANTED = "multidf-wanted"
@@ -51,8 +51,7 @@ class _Bake:
         """The path of a new bake file that holds the document."""
         handle, path = tempfile.mkstemp(suffix=".json", dir=self._scratch)
         with open(handle, "w", encoding="ascii") as file:
-            # Bake reads every string as a template. JSON's own braces never follow `$` or `%`.
-            file.write(json.dumps(document).replace("${", "$${").replace("%{", "%%{"))
+            file.write(escaped(json.dumps(document)))
         return path
 
     def listed(self) -> list[dict[str, Any]]:

@@ -36,6 +36,11 @@ class Definition(NamedTuple):
     notices: Sequence[Notice] = ()
 
 
+def escaped(json_text: str) -> str:
+    """Bake reads every string as a template, keys too. JSON's own braces never follow `$` or `%`."""
+    return json_text.replace("${", "$${").replace("%{", "%%{")
+
+
 def is_path(context: str) -> bool:
     """Whether the value of a context names a folder on this machine."""
     return "://" not in context and not context.startswith((LINK, "git@", "github.com/", "docker-image:"))
