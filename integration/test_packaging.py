@@ -10,7 +10,9 @@ import pytest
 
 from integration.support import layouts
 from integration.support.clients import OURS, REPO, STOCK, write
+from integration.support.registries import Repository
 from integration.test_manual import commit_all, copy_checkout, shared_cache
+from integration.test_publish_faults import PAIR, actions
 from rig.rig import wheels
 
 HELLO = REPO / "examples/hello/dockerfiles"
@@ -147,3 +149,10 @@ def test_the_command_from_a_wheel(client):
         assert failed.returncode == 1 and f"\n{typed}:2\n" in failed.stderr, failed.stderr
 
     adopt_a_repository(client, env)
+
+    # The entry file names a frontend image that nobody has published.
+    repository = Repository(client, PAIR)
+    for action in ("build", "keep"):
+        done = repository.run("publish", "E", "--format=json", env=env, program=["multi-df"])
+        assert actions(done) == {"base": action, "app": action}
+    assert repository.stands_on("app", "base")
