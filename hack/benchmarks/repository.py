@@ -4,6 +4,7 @@ import json
 import os
 import random
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,8 @@ from rig.places import RigError
 from rig.rig import IMAGE
 
 _ENTRY = "images.Dockerfile"
+# Three seconds after a build, the daemon writes its trace for each target. That work must not fall into the next run.
+_SECONDS_TO_SETTLE = 4.5
 # Runs a command, and prints its largest resident set in KiB.
 _WITH_PEAK = (
     sys.executable,
@@ -62,12 +65,14 @@ class _Repository:
         )
 
     def bake(self, file: str, *words: str) -> Run:
+        time.sleep(_SECONDS_TO_SETTLE)
         return self._bench.run(
             ["docker", "buildx", "bake", f"--file={file}", "--progress=rawjson", *words], self.folder
         )
 
     def cold(self, *command: str) -> Run:
         """Runs beside the registry, after the builder has forgotten everything."""
+        time.sleep(_SECONDS_TO_SETTLE)
         self._bench.run(["buildctl", "prune", "--all"])
         return self._bench.rig.namespace.call(partial(self._bench.run, command, self.folder))
 

@@ -232,6 +232,6 @@ def growth(bench: Bench) -> Iterator[str]:
 
 
 USUAL = {each.__name__: each for each in (small, startup, medium, lint, sharing, images, clutter, axes, fragments)}
-USUAL |= {"bake": repository.bake, "target": repository.target}
 SLOW = {each.__name__: each for each in (dense, wired, size, growth)}
+SLOW |= {"bake": repository.bake, "target": repository.target}
 SLOW |= {"publish": repository.publish, "crowd": repository.crowd, "hash": repository.hashing}
