@@ -115,7 +115,8 @@ def _publish(bench: Bench, syntax: str) -> Iterator[str]:
     repository, cached = (_Repository(bench, "tree", 12, syntax, file_size=2 * MB) for _ in range(2))
 
     def caches(name: str) -> dict[str, object]:
-        cache = f"type=registry,ref={cached.prefix}/{name}:cache"
+        # In the image's own repository, the two pushes of one layer would race.
+        cache = f"type=registry,ref={cached.prefix}/{name}-cache"
         return {"cache-from": [cache], "cache-to": [f"{cache},mode=max"]}
 
     def ours_changed() -> Run:
