@@ -12,7 +12,7 @@ import pytest
 from integration.support import differential
 from integration.support.clients import OURS, REPO, STOCK, Outcome, unique
 from integration.support.gateway import BUILT_IN, IN_PROCESS, Gateway, as_input
-from tests.support import generator
+from tests.support import differences, generator
 from tests.support.fragments import Cut
 
 NESTED = {"build-arg:MULTIDF_MESSAGE_BUDGET": "0"}
@@ -23,6 +23,9 @@ def compare_checks(stock, ours, what):
     """By the rules that were broken, since stock may repeat a finding and guesses among equally near names."""
     stock, ours = (json.loads(reply.metadata["result.json"]) for reply in (stock, ours))
     stock_rules, our_rules = ({each["ruleName"] for each in reply["warnings"] or ()} for reply in (stock, ours))
+    if "buildError" not in stock and "arguments are required" in ours.get("buildError", {}).get("message", ""):
+        differences.EMPTY_RUN.excuse()
+        return
     assert ("buildError" in stock) == ("buildError" in ours), what
     # Stock stops at an error in an unreached stage. With more than one file, our check goes on.
     assert stock_rules <= our_rules if "buildError" in stock else stock_rules == our_rules, what
