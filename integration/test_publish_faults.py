@@ -115,6 +115,13 @@ def test_only_what_needs_our_frontend_gets_it(client):
     assert actions(done) == {"base": "keep", "app": "build"} and repository.stands_on("app", "base")
 
 
+def test_a_failing_step_is_not_blamed_on_a_frontend_that_only_the_builder_can_pull(client):
+    files = PAIR | {"app/Dockerfile": "FROM busybox ; INCLUDE ../fail.inc", "fail.inc": "RUN exit 7"}
+    done = Repository(client, files).run("publish", "E", "--build-arg=BUILDKIT_SYNTAX=myorg/multi-df")
+    done.failed("exit code: 7", "no tag was moved")
+    assert "needs the multi-df frontend" not in done.log
+
+
 def test_a_selection_and_the_arguments_for_bake(client):
     files = PAIR | {"E": PAIR["E"] + " ; # image=other -t @/other base"}
     repository = Repository(client, files)

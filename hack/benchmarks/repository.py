@@ -157,7 +157,7 @@ def crowd(bench: Bench) -> Iterator[str]:
         yield f"  a first publish: {bench.crowd(partial(repository.publish, builds=60))}"
         for name in repository.names:
             text = (repository.folder / name / "Dockerfile").read_text().replace(STOCK, IMAGE)
-            write(repository.folder / name, {"Dockerfile": f"{text}INCLUDE more\n", "more": "USER nobody\n"})
+            write(repository.folder / name, {"Dockerfile": f"{text}INCLUDE more\n", "more": "ENV MORE=1\n"})
         yield f"  the same, with an INCLUDE in each: {bench.crowd(partial(repository.publish, builds=60))}"
 
 

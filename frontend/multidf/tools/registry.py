@@ -98,6 +98,18 @@ class Registry:
                 raise error from None
         return answers.items()
 
+    def builder_starts(self, frontend: str) -> bool:
+        """Only the builder can tell, since it may have a mirror or a local image that this machine cannot see."""
+        try:
+            self._ask_frontend(frontend, "--call=targets")
+        except BuildError:
+            return False
+        return True
+
+    def _ask_frontend(self, frontend: str, *flags: str) -> bytes:
+        words = ["buildx", "build", *self._flags, f"--build-arg=BUILDKIT_SYNTAX={frontend}", *flags, "-"]
+        return buildx.output(words, stdin=b"FROM scratch\n")
+
     def _pulled_directly(self, needs: Sequence[ImageNeed]) -> Iterator[tuple[Need, object]]:
         """Fetches the indexes, then the manifests, then the configs. Each is fetched once, whatever the platforms."""
         wanted = {need: need.reference for need in needs}
@@ -115,12 +127,8 @@ class Registry:
             is_pinned = need.reference in self.pinned and "@" not in need.reference
             name = f"{need.reference}@{self.pinned[need.reference]}" if is_pinned else need.reference
             asked[need] = f"{name},{need.platform or platforms.host()}"
-        arguments = [
-            f"--build-arg=BUILDKIT_SYNTAX={frontend}",
-            f"--build-arg={lookup.ARGUMENT}={' '.join(asked.values())}",
-        ]
-        words = ["buildx", "build", *self._flags, "--pull", "--call=lookup,format=json", *arguments, "-"]
-        reply = json.loads(buildx.output(words, stdin=b"FROM scratch\n"))
+        argument = f"--build-arg={lookup.ARGUMENT}={' '.join(asked.values())}"
+        reply = json.loads(self._ask_frontend(frontend, "--pull", "--call=lookup,format=json", argument))
         for need, word in asked.items():
             digest = self.pinned.setdefault(need.reference, reply[word]["digest"])
             yield need, ImageFact(f"docker-image://{need.reference}", digest, base64.b64decode(reply[word]["config"]))

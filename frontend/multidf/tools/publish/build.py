@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -117,17 +118,15 @@ class Builder:
     def _missing_frontend(self, targets: Targets, written: Mapping[str, Target]) -> str:
         """Explains a failure whose likely cause is that our own image is not published."""
         entry = self._project.compiler.program.files[0].parsed.syntax
+        starts = cache(self._registry.builder_starts)
         for image, reason in targets.needing_ours().items():
             arguments = written[targets.names_of(image)[0]]["args"]
             frontend = arguments.get("BUILDKIT_SYNTAX") or (entry.value if entry else OUR_IMAGE)
-            try:
-                if self._registry.digest(frontend):
-                    continue
-            except BuildError:
-                pass
+            if starts(frontend):
+                continue
             return (
                 f".\n{image} needs the multi-df frontend, since stock cannot build it: {reason}\n"
-                f"The frontend's image {frontend} cannot be pulled from here. Publish it from a checkout of multi-df, "
+                f"The builder cannot start the frontend's image {frontend}. Publish it from a checkout of multi-df, "
                 "with `docker buildx build --tag REGISTRY/multi-df --push .`, and name it in the `# syntax=` line or "
                 "with --build-arg BUILDKIT_SYNTAX=REGISTRY/multi-df"
             )
