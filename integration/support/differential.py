@@ -188,7 +188,9 @@ def _check_subrequest(gateway, frontend, request, text, opts):
     ours = gateway.solve(frontend, opts, one_file(text))
     if request == "targets":
         stock = _stock_targets(gateway, opts, text)
-        if not stock.error and re.search("no stages to build|failed to parse check options", ours.error):
+        lacks_stages = not stock.error and "no stages to build" in ours.error
+        # Stock's `targets` never reads the directive, so it may get as far as a later error.
+        if lacks_stages or "failed to parse check options" in ours.error:
             # The comparison of the builds shows whether that error is right.
             differences.STRICT_TARGETS.excuse()
             return
