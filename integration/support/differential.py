@@ -170,6 +170,23 @@ def _findings_up_to(lint, refusal):
     return [each for each in lint["result.json"]["warnings"] or () if _lines(each["location"])[0] <= last]
 
 
+def _missing_image(reply):
+    refusal = _refusal(reply)
+    match = refusal and re.search(r"failed to resolve source metadata for (\S+)", refusal.message)
+    return match[1] if match else None
+
+
+def _stock_reply(gateway, opts, text, ours):
+    """Stock looks images up side by side, and names whichever fails first. So it gets further chances to name ours."""
+    for _ in range(_CHANCES):
+        stock = gateway.solve(BUILT_IN, opts, one_file(text))
+        missing = {_missing_image(stock), _missing_image(ours)}
+        if None in missing or len(missing) == 1:
+            break
+        differences.CHANCE.excuse()
+    return stock
+
+
 def _stock_targets(gateway, opts, text):
     """Stock would crash on a `# check=` comment, and take the daemon with it. So it gets a misspelt one."""
     harmless = re.sub(r"(?i)(#\s*ch)e(ck\s*=)", r"\1o\2", text)
@@ -195,7 +212,7 @@ def _check_subrequest(gateway, frontend, request, text, opts):
             differences.STRICT_TARGETS.excuse()
             return
     else:
-        stock = gateway.solve(BUILT_IN, opts, one_file(text))
+        stock = _stock_reply(gateway, opts, text, ours)
     if _is_excused(stock, ours, text):
         return
     if request == "outline" and not stock.error and not ours.error:
@@ -212,7 +229,8 @@ def check(rig, frontend, text, opts, *, subrequests=()):
     with Gateway(rig) as gateway:
         for request in subrequests:
             _check_subrequest(gateway, frontend, request, text, opts)
-        stock, ours = (gateway.solve(each, opts, one_file(text)) for each in (BUILT_IN, frontend))
+        ours = gateway.solve(frontend, opts, one_file(text))
+        stock = _stock_reply(gateway, opts, text, ours)
         if _is_excused(stock, ours, text):
             return "a listed difference"
         compare_builds(stock, ours, what)
