@@ -10,7 +10,7 @@ from collections import Counter
 
 from integration.support import images
 from integration.support.clients import unique
-from integration.support.rebuilds import Observer
+from integration.support.rebuilds import Observer, Transfers
 from rig import registry, standins
 from tests.support import edits
 
@@ -39,8 +39,8 @@ class Tally:
 class History:
     """One repository, which is edited again and again."""
 
-    def __init__(self, client, seed):
-        self._client, self._seed = client, seed
+    def __init__(self, client, seed, transfers):
+        self._client, self._seed, self._transfers = client, seed, transfers
         self._pulled_name, self._pushed_path = f"test/moving-{unique()}", None
         self._repository = edits.Repository(client.fresh(), seed, f"{registry.HOST}/{self._pulled_name}")
         self._observer = Observer(client, self._repository)
@@ -76,6 +76,7 @@ class History:
             config = {"Env": [standins.PATH, f"P={path}", "Q=c", "OWNER=7"]}
             images.push_apart(self._client, self._pulled_name, config, edits.PLATFORMS)
             self._pushed_path = path
+        self._transfers.drop_if_stale(self._repository)
         return self._observer.observe()
 
     def _commit_and_list(self):
@@ -107,8 +108,9 @@ class History:
 
 def test_no_change_is_missed(client):
     tally, seeds = Tally(), iter(range(_SEED, _SEED + _EDITS))
+    transfers = Transfers(client)
     while tally.counts["edits"] < _EDITS:
-        history = History(client, next(seeds))
+        history = History(client, next(seeds), transfers)
         goal = min(_EDITS, tally.counts["edits"] + _EDITS_PER_REPOSITORY)
         while history.builds and tally.counts["edits"] < goal:
             history.try_an_edit(tally)

@@ -29,19 +29,32 @@ class Observation(NamedTuple):
         return differing | self.ran
 
 
+class Transfers:
+    """The daemon's copies of earlier contexts. buildctl sends every repository into the same ones."""
+
+    def __init__(self, client):
+        self._client, self._private_folders = client, set()
+
+    def drop_if_stale(self, repository):
+        """A transfer into a copy overlooks a folder's new mode, and may notice it at any later edit."""
+        private = {name for name in repository.untracked.private if (repository.folder / name).is_dir()}
+        if private != self._private_folders:
+            pruned = self._client.run("buildctl", "prune", "--all", "--filter", "type==source.local")
+            assert pruned.returncode == 0, pruned.stderr
+        self._private_folders = private
+
+
 class Observer:
     def __init__(self, client, repository):
         self._client, self._repository = client, repository
         self._opts = {"filename": edits.ENTRY, "platform": ",".join(edits.PLATFORMS)}
         self._known_configs = {}
         self._build_starts = []
-        self._private_folders = set()
 
     def observe(self):
         """None if a target cannot be built, as a file that it reads is missing."""
         folder = self._repository.folder
         opts = self._opts | {"target": "all", "no-cache": "all", "context:extra": "local:extra"}
-        self._show_modes_of_folders()
         self._build_starts.append(time.time_ns())
         built = self._client.buildctl(
             opts=opts, dockerfile=folder, context=folder, extra=["--local", f"extra={folder}/extra"]
@@ -55,15 +68,6 @@ class Observer:
             assert len(found) >= len(edits.PLATFORMS)
             stamps[name] = [(path.relative_to(built.out), self._build_of(path)) for path in found]
         return Observation(stamps, self._configs(), _targets_with_new_steps(built))
-
-    def _show_modes_of_folders(self):
-        """A daemon that holds an earlier transfer overlooks a folder's new mode, and may notice it at any later edit."""
-        repository = self._repository
-        private = {name for name in repository.untracked.private if (repository.folder / name).is_dir()}
-        if private != self._private_folders:
-            pruned = self._client.run("buildctl", "prune", "--all", "--filter", "type==source.local")
-            assert pruned.returncode == 0, pruned.stderr
-        self._private_folders = private
 
     def _build_of(self, stamp):
         """The exact time will not do: one build may run a step twice under one key, and either result is found later."""
