@@ -176,12 +176,21 @@ def _missing_image(reply):
     return match[1] if match else None
 
 
+def _may_differ_by_chance(stock, ours, opts):
+    # Stock looks images up side by side, and names whichever fails first.
+    missing = {_missing_image(stock), _missing_image(ours)}
+    if None not in missing:
+        return len(missing) > 1
+    if opts.get("requestid") != "frontend.outline" or stock.error or ours.error:
+        return False
+    return _comparable(stock) != _comparable(ours)
+
+
 def _stock_reply(gateway, opts, text, ours):
-    """Stock looks images up side by side, and names whichever fails first. So it gets further chances to name ours."""
+    """Where stock gives one of several answers, it gets further chances to give ours."""
     for _ in range(_CHANCES):
         stock = gateway.solve(BUILT_IN, opts, one_file(text))
-        missing = {_missing_image(stock), _missing_image(ours)}
-        if None in missing or len(missing) == 1:
+        if not _may_differ_by_chance(stock, ours, opts):
             break
         differences.CHANCE.excuse()
     return stock
@@ -215,11 +224,6 @@ def _check_subrequest(gateway, frontend, request, text, opts):
         stock = _stock_reply(gateway, opts, text, ours)
     if _is_excused(stock, ours, text):
         return
-    if request == "outline" and not stock.error and not ours.error:
-        for _ in range(_CHANCES):
-            if _comparable(stock) == _comparable(ours):
-                break
-            stock = gateway.solve(BUILT_IN, opts, one_file(text))
     compare_replies(stock, ours, f"{request} {opts}\n{text}\n{text!r}")
 
 
