@@ -125,7 +125,7 @@ class Rig:
             "bin/docker-registry": tools.registry,
             "docker/cli-plugins/docker-buildx": tools.buildx,
             "docker/cli-plugins/docker-compose": tools.compose,
-            "docker-5/cli-plugins/docker-buildx": tools.buildx_with_version,
+            "docker-5/cli-plugins/docker-buildx": tools.buildx,
             "docker-5/cli-plugins/docker-compose": tools.compose_5,
         }
         for name, find in programs.items():

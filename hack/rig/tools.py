@@ -1,12 +1,11 @@
 """Finds the programs that the rig needs, and installs the missing ones from package registries."""
 
-import json
 import os
 import re
-import shlex
 import shutil
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from rig.places import REPO, TOOLS, RigError, run, say
 
@@ -14,8 +13,19 @@ PINNED_BUILDKIT = "v0.35.1"
 # The last daemon without a cap on nested definitions. Its frontend is 1.26, which MULTIDF_STOCK can ask for.
 OLD_BUILDKIT = "v0.32.2"
 PYTHON_VERSION = "3.13"
-_MODULE = "github.com/moby/buildkit"
-_STOCK_FRONTEND = f"{_MODULE}/frontend/dockerfile/cmd/dockerfile-frontend"
+
+
+class GoProject(NamedTuple):
+    name: str
+    module: str
+    pinned: str
+    # The Go module that pins its programs and all their dependencies.
+    folder: Path
+
+
+BUILDKIT = GoProject("buildkit", "github.com/moby/buildkit", PINNED_BUILDKIT, REPO / "hack/tools")
+BUILDX = GoProject("buildx", "github.com/docker/buildx", "v0.39.1", REPO / "hack/tools/buildx")
+_STOCK_FRONTEND = "frontend/dockerfile/cmd/dockerfile-frontend"
 
 
 def buildkit(program: str, release: str = PINNED_BUILDKIT) -> Path:
@@ -23,13 +33,13 @@ def buildkit(program: str, release: str = PINNED_BUILDKIT) -> Path:
     found = shutil.which(program)
     if found and f" {release} " in run(found, "--version"):
         return Path(found).resolve()
-    return _go_tool(program, f"{_MODULE}/cmd/{program}", release)
+    return _go_tool(BUILDKIT, program, f"cmd/{program}", release)
 
 
 def stock_frontend(release: str, *, labs: bool = False) -> Path:
     if labs:
-        return _go_tool("dockerfile-frontend-labs", _STOCK_FRONTEND, release, tags="dfunset,dfreset")
-    return _go_tool("dockerfile-frontend", _STOCK_FRONTEND, release)
+        return _go_tool(BUILDKIT, "dockerfile-frontend-labs", _STOCK_FRONTEND, release, tags="dfunset,dfreset")
+    return _go_tool(BUILDKIT, "dockerfile-frontend", _STOCK_FRONTEND, release)
 
 
 def oracle_for(release: str) -> str:
@@ -37,45 +47,45 @@ def oracle_for(release: str) -> str:
     return max(release, PINNED_BUILDKIT, key=lambda version: [int(part) for part in version[1:].split(".")])
 
 
-def newest_buildkit() -> str:
+def newest(project: GoProject) -> str:
     """The newest release for which the module proxy has every dependency. Says which it passed over."""
-    listed = run("go", "list", "-m", "-versions", _MODULE, cwd=REPO / "hack/tools").split()
+    listed = run("go", "list", "-m", "-versions", project.module, cwd=project.folder).split()
     releases = [version for version in listed if re.fullmatch(r"v[\d.]+", version)]
-    for release in reversed(releases[releases.index(PINNED_BUILDKIT) + 1 :]):
+    for release in reversed(releases[releases.index(project.pinned) + 1 :]):
         try:
-            _module(release)
+            _module(project, release)
         except RigError as error:
-            say(f"BuildKit {release} cannot be had: {str(error).strip().splitlines()[-1].strip()}")
+            say(f"{project.name} {release} cannot be had: {str(error).strip().splitlines()[-1].strip()}")
         else:
             return release
-    return PINNED_BUILDKIT
+    return project.pinned
 
 
 @cache
-def _module(release: str) -> Path:
+def _module(project: GoProject, release: str) -> Path:
     """A Go module whose tools are of that release."""
-    if release == PINNED_BUILDKIT:
-        return REPO / "hack/tools"
-    module = TOOLS / f"buildkit-{release}/module"
+    if release == project.pinned:
+        return project.folder
+    module = TOOLS / f"{project.name}-{release}/module"
     module.mkdir(parents=True, exist_ok=True)
     # Starting without requirements gives each dependency the version that this release was made with.
-    header = (REPO / "hack/tools/go.mod").read_text().partition("require (")[0]
-    (module / "go.mod").write_text(f"{header}require {_MODULE} {release}\n")
+    header = (project.folder / "go.mod").read_text().partition("require ")[0]
+    (module / "go.mod").write_text(f"{header}require {project.module} {release}\n")
     run("go", "mod", "tidy", cwd=module)
     return module
 
 
-def _go_tool(name: str, package: str, release: str, tags: str = "") -> Path:
-    binary = TOOLS / f"buildkit-{release}" / name
+def _go_tool(project: GoProject, name: str, package: str, release: str, tags: str = "") -> Path:
+    binary = TOOLS / f"{project.name}-{release}" / name
     if binary.exists():
         return binary
     if not shutil.which("go"):
         raise RigError(f"Go 1.26 or newer is needed to build {name}")
     say(f"building {name} {release} (minutes for the first program, then cached)")
-    module = _module(release)
     partial = binary.with_suffix(".partial")
-    stamp = f"-s -w -X {_MODULE}/version.Version={release}"
-    run("go", "build", "-tags", tags, "-ldflags", stamp, "-o", partial, package, cwd=module, env={"CGO_ENABLED": "0"})
+    stamp = f"-s -w -X {project.module}/version.Version={release}"
+    command = ("go", "build", "-tags", tags, "-ldflags", stamp, "-o", partial, f"{project.module}/{package}")
+    run(*command, cwd=_module(project, release), env={"CGO_ENABLED": "0"})
     return partial.rename(binary)
 
 
@@ -88,25 +98,7 @@ def docker() -> Path:
 
 
 def buildx() -> Path:
-    return _on_path("docker-buildx", (0, 30), "version") or _conda("buildx", "docker-buildx") / "bin/docker-buildx"
-
-
-def buildx_with_version() -> Path:
-    """Compose 5 refuses a buildx that does not know its version, as conda-forge's does not. This script tells it."""
-    program = buildx()
-    records = list(program.parents[1].glob("conda-meta/docker-buildx-*.json"))
-    if not records:
-        return program
-    version = json.loads(records[0].read_text())["version"]
-    metadata = json.loads(run(program, "docker-cli-plugin-metadata")) | {"Version": f"v{version}"}
-    script = TOOLS / "docker-buildx-with-version"
-    script.write_text(
-        "#!/bin/sh\n"
-        f'[ "$1" = docker-cli-plugin-metadata ] && exec echo {shlex.quote(json.dumps(metadata))}\n'
-        f'exec {shlex.quote(str(program))} "$@"\n'
-    )
-    script.chmod(0o755)
-    return script
+    return _go_tool(BUILDX, "docker-buildx", "cmd/buildx", os.environ.get("MULTIDF_RIG_BUILDX") or BUILDX.pinned)
 
 
 def compose() -> Path:
