@@ -41,7 +41,7 @@ set -eu
 python -m compileall -q -f -s /out -p / --invalidation-mode unchecked-hash /out
 library=$(python -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
 cd /out/opt/multi-df
-python -m multidf.driver.bundling multidf/driver/modules.bundle \
+python -m multidf.gateway.bundling multidf/gateway/modules.bundle \
   .=/opt/multi-df /dependencies=/opt/multi-df "/library/$library=/usr/local/lib/$library"
 END
 
@@ -54,4 +54,4 @@ LABEL org.opencontainers.image.title="multi-df" \
       org.opencontainers.image.description="A BuildKit frontend that links many Dockerfiles into one build"
 LABEL moby.buildkit.frontend.network.none="true" \
       moby.buildkit.frontend.caps="moby.buildkit.frontend.inputs,moby.buildkit.frontend.subrequests,moby.buildkit.frontend.contexts,moby.buildkit.frontend.gitquerystring,moby.buildkit.frontend.contexts.zstd"
-ENTRYPOINT ["/usr/local/bin/python3", "-S", "-P", "-X", "utf8", "-m", "multidf.driver"]
+ENTRYPOINT ["/usr/local/bin/python3", "-S", "-P", "-X", "utf8", "-m", "multidf.gateway"]

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from integration.support.clients import unique, write
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.files.disk import DiskSource
 from multidf.cli.main import main
-from multidf.diagnostics.errors import BuildError
-from multidf.files.disk import DiskSource
 from multidf.tools.project import Request, open_project
 
 ODD = 'it\'s ${a} %{b} $${c} $d "e"'

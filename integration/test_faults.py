@@ -59,10 +59,10 @@ def test_interrupted(own_client, phase, fault):
         )
         with subprocess.Popen(command, env=client.env, stderr=subprocess.PIPE, text=True) as build:
             held = listener.accept()[0] if phase != "run" else None
-            running = wait_until(lambda: processes(rig, "sleep 4321" if phase == "run" else "multidf.driver"))
+            running = wait_until(lambda: processes(rig, "sleep 4321" if phase == "run" else "multidf.gateway"))
             if fault == "stop the daemon":
                 # Asked politely, buildkitd would wait for the build. Killed, it leaves the user's RUN behind.
-                frontends = processes(rig, "multidf.driver")
+                frontends = processes(rig, "multidf.gateway")
                 rig.daemon.stop(at_once=True)
                 for pid in set(running) - set(frontends):
                     with suppress(ProcessLookupError):
@@ -90,7 +90,7 @@ def test_the_registry_stops(own_client):
     client.buildctl("frontend", opts, extra=extra, dockerfiles=folder, context={}).failed(
         "Dockerfile:2: ", "connection refused"
     )
-    assert not processes(client.rig, "multidf.driver")
+    assert not processes(client.rig, "multidf.gateway")
     client.rig.up()
     client.buildctl("frontend", opts, extra=extra, dockerfiles=folder, context={}).succeeded()
 
@@ -101,7 +101,7 @@ def test_the_shared_session_is_dropped(own_client):
     with silent_server(client.rig) as (listener, address):
         held = client.command(OURS, {"context:dockerfiles": f"http://{address}/files.tar"}, context={"lent": ""})
         with subprocess.Popen(held, env=client.env, stderr=subprocess.DEVNULL) as lender, listener.accept()[0]:
-            (frontend,) = processes(client.rig, "multidf.driver")
+            (frontend,) = processes(client.rig, "multidf.gateway")
             session = re.search(r"BUILDKIT_SESSION_ID=(\w+)", Path(f"/proc/{frontend}/environ").read_text())[1]
             settings = {
                 "opts": {"local-sessionid:context": session},

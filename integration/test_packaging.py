@@ -48,8 +48,8 @@ def test_the_image_for_arm64(client):
             machines |= {tar.extractfile(each).read(20)[18:] for each in tar if each.name.endswith(".so")}
     assert machines == {AARCH64}
     assert {
-        "opt/multi-df/multidf/driver/__pycache__/main.cpython-313.pyc",
-        "opt/multi-df/multidf/driver/modules.bundle",
+        "opt/multi-df/multidf/gateway/__pycache__/main.cpython-313.pyc",
+        "opt/multi-df/multidf/gateway/modules.bundle",
         "usr/local/lib/python3.13/json/__pycache__",
     } <= set(names)
     assert not any("grpc" in name for name in names)
@@ -57,8 +57,8 @@ def test_the_image_for_arm64(client):
 
 def test_a_build_imports_from_the_bundle(client):
     """A module that is named here belongs in the lists of driver/bundling.py, or should be imported later."""
-    code = "from multidf.driver import bundle; import sys; before = set(sys.modules); bundle.install(); "
-    code += "from multidf.driver import startup; startup.import_libraries(); import multidf.driver.main, multidf.driver.phases; "
+    code = "from multidf.gateway import bundle; import sys; before = set(sys.modules); bundle.install(); "
+    code += "from multidf.gateway import startup; startup.import_libraries(); import multidf.gateway.main, multidf.gateway.phases; "
     code += "print([name for name, module in sys.modules.items() if name not in before and 'SourceFileLoader' in repr(module.__loader__)])"
     dockerfile = f'FROM {OURS} AS run\nRUN python -S -c "{code}" > /left\nFROM scratch\nCOPY --from=run /left /\n'
     assert client.build({"Dockerfile": dockerfile}).read("left") == "[]\n"

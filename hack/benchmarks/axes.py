@@ -11,10 +11,10 @@ _SIZE = 1000
 # Builds as the frontend does, with every base image unknown, and prints what the compile alone took.
 _COMPILE = """
 import gc, os, re, sys, time
-from multidf.replies import products
+from multidf.compiler.replies import products
 from multidf.tools.local import LocalFiles
-from multidf.llb.definition import marshal
-from multidf.request.options import Options
+from multidf.base.llb.definition import marshal
+from multidf.compiler.request.options import Options
 gc.disable()
 os.chdir(sys.argv[1])
 opts = dict(line.split("=", 1) for line in open("opts").read().splitlines())

@@ -12,11 +12,11 @@ from rig.rig import IMAGE
 
 _COMPILE = """
 import os, sys
-from multidf.diagnostics import limits
-from multidf.replies import products
+from multidf.base.diagnostics import limits
+from multidf.compiler.replies import products
 from multidf.tools.local import LocalFiles
-from multidf.driver.routes import fitted
-from multidf.request.options import Options
+from multidf.gateway.routes import fitted
+from multidf.compiler.request.options import Options
 os.chdir(sys.argv[1])
 builds, remarks = products.build(LocalFiles({"context": "."}).compiler(["Dockerfile"], Options({})), [None])
 remarks.raise_first_error()
@@ -24,14 +24,14 @@ open(sys.argv[2], "wb").write(fitted([builds[0].root], 0, limits.MESSAGE_BYTES)[
 """
 _FRONTEND = """
 import os
-from multidf.driver import bundle
+from multidf.gateway import bundle
 bundle.install()
 from multidf.gateway import preface
 preface.send(1)
-from multidf.driver import startup
+from multidf.gateway import startup
 startup.import_libraries()
 from multidf.gateway.bridge import Bridge
-from multidf.pb import gateway_pb2 as wire
+from multidf.base.pb import gateway_pb2 as wire
 bridge, definition = Bridge.on_standard_streams(), open("/definition", "rb").read()
 result = wire.Result(ref=wire.Ref(id=bridge.solve(definition).result().ref)) if definition else wire.Result()
 bridge.finish(wire.ReturnRequest(result=result)).result()

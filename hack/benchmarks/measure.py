@@ -95,10 +95,10 @@ class Bench:
         for moment, processes in samples:
             for each in processes:
                 seconds[each.module] = moment - first.setdefault(each.module, moment)
-        nested = sum(each for module, each in seconds.items() if module.startswith("multidf.driver."))
+        nested = sum(each for module, each in seconds.items() if module.startswith("multidf.gateway."))
         peak = max((each.peak for _, processes in samples for each in processes), default=0)
         # The frontend waits for the steps that cut a build into parts, so its lifetime includes theirs.
-        return run, Footprint(seconds.get("multidf.driver", 0), nested, peak / MB)
+        return run, Footprint(seconds.get("multidf.gateway", 0), nested, peak / MB)
 
     def crowd(self, work: Callable[[], Run]) -> str:
         """The sum of the resident sets counts shared pages once for each frontend, so the real use is lower."""

@@ -47,8 +47,8 @@ def small(bench: Bench) -> Iterator[str]:
 
 def startup(bench: Bench) -> Iterator[str]:
     """Here the ratio is with `driver/records.py` and `driver/startup.py` over without them."""
-    tune = "from multidf.driver import records, startup; records.install(); startup.import_libraries();"
-    load = "import os, multidf.driver.main, multidf.driver.phases; os._exit(0)"
+    tune = "from multidf.gateway import records, startup; records.install(); startup.import_libraries();"
+    load = "import os, multidf.gateway.main, multidf.gateway.phases; os._exit(0)"
     tuned, plain = (partial(bench.run, [f"{REPO}/.venv/bin/python", "-c", code]) for code in (tune + load, load))
     yield f"Importing the frontend: {bench.timed(tuned, plain, times=4)}"
 

@@ -17,19 +17,19 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
 from integration.support.clients import STOCK, unique
-from multidf.diagnostics.errors import BuildError
-from multidf.driver.origins import Origins
-from multidf.driver.phases import respond
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.llb import files as file_ops
+from multidf.base.llb.definition import marshal
+from multidf.base.llb.ops import Label, Output
+from multidf.base.pb import gateway_pb2 as wire
+from multidf.base.pb import ops_pb2 as pb
+from multidf.compiler.replies.failure import status_of
+from multidf.compiler.request.options import Options
 from multidf.gateway import preface
 from multidf.gateway.bridge import Bridge
 from multidf.gateway.http2 import Connection
-from multidf.llb import files as file_ops
-from multidf.llb.definition import marshal
-from multidf.llb.ops import Label, Output
-from multidf.pb import gateway_pb2 as wire
-from multidf.pb import ops_pb2 as pb
-from multidf.replies.failure import status_of
-from multidf.request.options import Options
+from multidf.gateway.origins import Origins
+from multidf.gateway.phases import respond
 from rig.tools import oracle_for
 
 BUILT_IN = "dockerfile.v0"

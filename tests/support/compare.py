@@ -6,9 +6,9 @@ import json
 
 from google.protobuf.json_format import MessageToDict
 
-from multidf.llb.ops import digest_of
-from multidf.pb import ops_pb2 as pb
-from multidf.replies.locations import op_metadata
+from multidf.base.llb.ops import digest_of
+from multidf.base.pb import ops_pb2 as pb
+from multidf.compiler.replies.locations import op_metadata
 from tests.support import differences
 
 _MASKED = ("local.session", "oci.session")

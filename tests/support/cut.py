@@ -3,7 +3,7 @@
 import random
 import re
 
-from multidf.syntax.parser import parse
+from multidf.compiler.syntax.parser import parse
 
 
 def cut(text, seed=0):

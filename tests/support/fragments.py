@@ -2,9 +2,9 @@
 
 import re
 
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Source
-from multidf.syntax.scanner import Scanner
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Source
+from multidf.compiler.syntax.scanner import Scanner
 
 _DIRECTIVES = re.compile(r"(?i)(?:[ \t]*#\s*(?:escape|check|syntax)\s*=.*\n)*")
 _SIMPLE_DEFAULT = re.compile(r"(?m)^ARG (\w+)=([\w/.-]*)$")

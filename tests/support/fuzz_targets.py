@@ -2,16 +2,16 @@
 
 from contextlib import suppress
 
-from multidf.diagnostics.errors import BuildError
-from multidf.files import ignore
-from multidf.files.decode import to_text
-from multidf.files.globs import Glob
-from multidf.gocompat import paths
-from multidf.llb.definition import marshal
-from multidf.program import selection
-from multidf.replies.failure import status_of
-from multidf.syntax.expand import expand, expand_words
-from multidf.syntax.template import Style
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.files import ignore
+from multidf.base.files.decode import to_text
+from multidf.base.files.globs import Glob
+from multidf.base.gocompat import paths
+from multidf.base.llb.definition import marshal
+from multidf.compiler.program import selection
+from multidf.compiler.replies.failure import status_of
+from multidf.compiler.syntax.expand import expand, expand_words
+from multidf.compiler.syntax.template import Style
 from tests.support.literal import Compiled
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from google.protobuf import json_format, text_format
 
-from multidf.pb import ops_pb2 as pb
+from multidf.base.pb import ops_pb2 as pb
 from tests.support.cases import CASES
 from tests.support.compare import as_converted, readable
 

@@ -3,21 +3,21 @@
 import json
 from functools import cached_property
 
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.files import ignore
+from multidf.base.files.tree import CONTEXT, DOCKERFILES, ENTRY, Entry, Kind
+from multidf.base.llb.definition import marshal
+from multidf.base.oci.platform import Platform
 from multidf.compiler.compile import Compiler
-from multidf.diagnostics.errors import BuildError
-from multidf.facts import loaded
-from multidf.facts.knowledge import Knowledge
-from multidf.facts.needs import Daemon, IgnoreNeed, ImageFact, ImageNeed, ListingNeed, TransferNeed
-from multidf.files import ignore
-from multidf.files.tree import CONTEXT, DOCKERFILES, ENTRY, Entry, Kind
-from multidf.llb.definition import marshal
-from multidf.oci.platform import Platform
-from multidf.program import selection
-from multidf.program.load import Loader
-from multidf.replies import products
-from multidf.request.options import Options
-from multidf.views.report import Audience, Inquiry
-from multidf.views.table import BY_COMMAND
+from multidf.compiler.facts import loaded
+from multidf.compiler.facts.knowledge import Knowledge
+from multidf.compiler.facts.needs import Daemon, IgnoreNeed, ImageFact, ImageNeed, ListingNeed, TransferNeed
+from multidf.compiler.program import selection
+from multidf.compiler.program.load import Loader
+from multidf.compiler.replies import products
+from multidf.compiler.request.options import Options
+from multidf.compiler.views.report import Audience, Inquiry
+from multidf.compiler.views.table import BY_COMMAND
 from tests.support.compare import as_converted, readable
 
 AMD64 = Platform("linux", "amd64")

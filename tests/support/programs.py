@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from multidf.diagnostics.errors import BuildError
+from multidf.base.diagnostics.errors import BuildError
 from tests.support.literal import Compiled, with_triggers
 
 FILE_COUNT = 3

@@ -5,10 +5,10 @@ import json
 import os
 import sys
 
+from multidf.base.diagnostics.errors import BuildError, shown_path, shown_text
+from multidf.base.diagnostics.redact import redact
+from multidf.base.files.tree import with_folders
 from multidf.cli import flags, terminal
-from multidf.diagnostics.errors import BuildError, shown_path, shown_text
-from multidf.diagnostics.redact import redact
-from multidf.files.tree import with_folders
 from multidf.tools import git
 from multidf.tools.affected import history, listed
 from multidf.tools.affected.changes import Changes, machine_path

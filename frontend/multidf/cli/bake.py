@@ -5,9 +5,9 @@ import json
 import os
 import sys
 
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.files import decode
 from multidf.cli import flags, terminal
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.files import decode
 from multidf.tools.project import open_project
 
 SUMMARY = "Print a bake file for the images of an entry, bake or compose file"

@@ -13,12 +13,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
+from multidf.base.diagnostics.errors import BuildError
 from multidf.cli import terminal
 from multidf.cli.flags import UsageError
-from multidf.diagnostics.errors import BuildError
-from multidf.program.pruning import PACKAGES
-from multidf.request.contexts import IGNORE_FILE
-from multidf.request.options import Options
+from multidf.compiler.program.pruning import PACKAGES
+from multidf.compiler.request.contexts import IGNORE_FILE
+from multidf.compiler.request.options import Options
 from multidf.tools import frontend_image
 from multidf.tools.local import LocalFiles
 

@@ -4,8 +4,8 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from multidf.diagnostics.errors import BuildError, printable
-from multidf.oci import platform
+from multidf.base.diagnostics.errors import BuildError, printable
+from multidf.base.oci import platform
 from multidf.tools.project import Request
 
 _FURTHER_FILE = "a further bake or compose file; may repeat"

@@ -4,9 +4,9 @@ import argparse
 import json
 from collections.abc import Iterator, Sequence
 
+from multidf.base.diagnostics.errors import shown_text
+from multidf.base.diagnostics.redact import redact
 from multidf.cli import flags, terminal
-from multidf.diagnostics.errors import shown_text
-from multidf.diagnostics.redact import redact
 from multidf.tools import hashing, images
 from multidf.tools.hashing import Hashed
 from multidf.tools.project import open_project

@@ -11,13 +11,13 @@ from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
 
 from multidf import __version__
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.diagnostics.redact import redact
 from multidf.cli import build, offline, terminal
 from multidf.cli.flags import UsageError
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.diagnostics.redact import redact
-from multidf.replies.failure import describe
-from multidf.request import stock
-from multidf.views.table import BY_COMMAND
+from multidf.compiler.replies.failure import describe
+from multidf.compiler.request import stock
+from multidf.compiler.views.table import BY_COMMAND
 
 # Each is a module of this package, with SUMMARY, EXAMPLE, configure and run.
 _MODULES = ("publish", "hash", "bake", "affected", "init")

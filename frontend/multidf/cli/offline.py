@@ -2,13 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
+from multidf.base.diagnostics.errors import BuildError, shown_text
+from multidf.base.diagnostics.places import Notice
+from multidf.base.gocompat import jsonfmt
 from multidf.cli import flags, terminal
-from multidf.diagnostics.errors import BuildError, shown_text
-from multidf.diagnostics.places import Notice
-from multidf.gocompat import jsonfmt
+from multidf.compiler.views.report import Audience, Inquiry, Report
+from multidf.compiler.views.table import View
 from multidf.tools.project import Request, open_project
-from multidf.views.report import Audience, Inquiry, Report
-from multidf.views.table import View
 
 
 def configure(view: View, parser: ArgumentParser) -> None:

@@ -5,10 +5,10 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from multidf.base.diagnostics.errors import shown_text
+from multidf.base.diagnostics.places import Notice
+from multidf.base.gocompat.text import table
 from multidf.cli import flags, terminal
-from multidf.diagnostics.errors import shown_text
-from multidf.diagnostics.places import Notice
-from multidf.gocompat.text import table
 from multidf.tools.project import open_project
 from multidf.tools.publish import passed
 

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
-from multidf.diagnostics import excerpts
-from multidf.diagnostics.errors import BuildError, shown_text
-from multidf.diagnostics.places import Notice, with_trails
-from multidf.diagnostics.redact import redact
-from multidf.files.decode import to_bytes
+from multidf.base.diagnostics import excerpts
+from multidf.base.diagnostics.errors import BuildError, shown_text
+from multidf.base.diagnostics.places import Notice, with_trails
+from multidf.base.diagnostics.redact import redact
+from multidf.base.files.decode import to_bytes
 
 
 def write(text: str) -> None:

@@ -1,1 +1,1 @@
-"""The phases in order, and the schedule over images."""
+"""Dockerfiles to LLB, with no I/O. `compile.py` has the phases in order."""

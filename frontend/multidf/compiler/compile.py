@@ -7,29 +7,29 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Notice
+from multidf.base.diagnostics.suggest import hint
+from multidf.base.oci.platform import Platform
 from multidf.compiler import remarks
+from multidf.compiler.facts.knowledge import Knowledge
+from multidf.compiler.facts.needs import Facts, FolderNeed, Goal, Needs, ProgramNeed
 from multidf.compiler.goal import ANY_TARGET, Compiled, GoalCompiler
+from multidf.compiler.link import images, targets
+from multidf.compiler.link.catalogue import Catalogue
+from multidf.compiler.link.globalargs import GlobalArgs, predefined
+from multidf.compiler.link.images import Images
+from multidf.compiler.link.units import Unit
+from multidf.compiler.plan.planner import Plan
+from multidf.compiler.program.load import ImageFile
+from multidf.compiler.program.model import Folder, Program
 from multidf.compiler.purposes import Purpose
 from multidf.compiler.remarks import Remarks
+from multidf.compiler.request.options import Options
 from multidf.compiler.schedule import Compiling, Schedule
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Notice
-from multidf.diagnostics.suggest import hint
-from multidf.facts.knowledge import Knowledge
-from multidf.facts.needs import Facts, FolderNeed, Goal, Needs, ProgramNeed
-from multidf.link import images, targets
-from multidf.link.catalogue import Catalogue
-from multidf.link.globalargs import GlobalArgs, predefined
-from multidf.link.images import Images
-from multidf.link.units import Unit
-from multidf.oci.platform import Platform
-from multidf.plan.planner import Plan
-from multidf.program.load import ImageFile
-from multidf.program.model import Folder, Program
-from multidf.request.options import Options
 
 if TYPE_CHECKING:
-    from multidf.inputs.record import Inputs
+    from multidf.compiler.inputs.record import Inputs
 
 __all__ = ["ANY_TARGET", "Compiled", "Compiler", "Outcome", "Purpose"]
 
@@ -44,7 +44,7 @@ class Outcome(NamedTuple):
 
     def inputs(self) -> "Inputs":
         # A build has no use for the record, and would pay for its import.
-        from multidf.inputs import writer
+        from multidf.compiler.inputs import writer
 
         return {
             goal: writer.of_goal(goal, each.plan, each.lowered, each.image, each.remarks)

@@ -7,24 +7,24 @@ from collections.abc import Callable, Generator
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Source
+from multidf.base.llb.ops import Output
+from multidf.base.oci.image import Image
 from multidf.compiler import remarks
+from multidf.compiler.facts.needs import Built, Facts, Goal, ImageOp, Needs
+from multidf.compiler.link import linker, targets
+from multidf.compiler.link.linker import Aim, Linked
+from multidf.compiler.link.stages import StageRef
+from multidf.compiler.link.units import Unit
+from multidf.compiler.lint.config import Remark
+from multidf.compiler.lower import result
+from multidf.compiler.lower.stages import Depth, Lowered, lower
+from multidf.compiler.plan import duplicates, epoch
+from multidf.compiler.plan.planner import Plan, Scope, plan
+from multidf.compiler.plan.twins import Twins
 from multidf.compiler.purposes import Phases
 from multidf.compiler.schedule import Compiling
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Source
-from multidf.facts.needs import Built, Facts, Goal, ImageOp, Needs
-from multidf.link import linker, targets
-from multidf.link.linker import Aim, Linked
-from multidf.link.stages import StageRef
-from multidf.link.units import Unit
-from multidf.lint.config import Remark
-from multidf.llb.ops import Output
-from multidf.lower import result
-from multidf.lower.stages import Depth, Lowered, lower
-from multidf.oci.image import Image
-from multidf.plan import duplicates, epoch
-from multidf.plan.planner import Plan, Scope, plan
-from multidf.plan.twins import Twins
 
 T = TypeVar("T")
 

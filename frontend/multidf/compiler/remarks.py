@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import TypeVar
 
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Notice, Place, Source, with_all_pastes
-from multidf.link.linker import Scoped
-from multidf.link.units import Unit
-from multidf.lint import config
-from multidf.lint.config import CheckConfig, Remark
-from multidf.lint.rules import Finding
-from multidf.program.model import File, Program
-from multidf.request.options import Options
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Notice, Place, Source, with_all_pastes
+from multidf.compiler.link.linker import Scoped
+from multidf.compiler.link.units import Unit
+from multidf.compiler.lint import config
+from multidf.compiler.lint.config import CheckConfig, Remark
+from multidf.compiler.lint.rules import Finding
+from multidf.compiler.program.model import File, Program
+from multidf.compiler.request.options import Options
 
 _AnyRemark = TypeVar("_AnyRemark", Finding, Notice, BuildError, Remark)
 

@@ -8,10 +8,10 @@ from collections import ChainMap
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Generic, TypeVar
 
-from multidf.diagnostics.places import Place
-from multidf.facts.knowledge import Knowledge
-from multidf.facts.needs import Built, Facts, Goal, Need, Needs
-from multidf.link import order
+from multidf.base.diagnostics.places import Place
+from multidf.compiler.facts.knowledge import Knowledge
+from multidf.compiler.facts.needs import Built, Facts, Goal, Need, Needs
+from multidf.compiler.link import order
 
 R = TypeVar("R")
 # The compile of one goal. It yields what it lacks, and returns its result and what its users get.

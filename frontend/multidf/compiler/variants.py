@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from multidf.base.oci import platform as platforms
+from multidf.base.oci.platform import Platform
 from multidf.compiler.compile import Compiler, Outcome, Purpose
-from multidf.facts.needs import Goal
-from multidf.link.globalargs import PLATFORM_ARGS
-from multidf.oci import platform as platforms
-from multidf.oci.platform import Platform
-from multidf.request.options import Options
+from multidf.compiler.facts.needs import Goal
+from multidf.compiler.link.globalargs import PLATFORM_ARGS
+from multidf.compiler.request.options import Options
 
 _COMMON = "linux/amd64 linux/arm64 linux/arm/v7 linux/386 linux/ppc64le linux/s390x linux/riscv64 windows/amd64"
 BUILDERS = list(map(platforms.parse, ("linux/amd64", "linux/arm64")))

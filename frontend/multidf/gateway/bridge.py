@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
-from multidf.diagnostics import limits
+from multidf.base.diagnostics import limits
+from multidf.base.llb.ops import embed
+from multidf.base.pb import gateway_pb2 as wire
 from multidf.gateway.calls import TOO_LARGE, Call
 from multidf.gateway.http2 import Connection, Headers
-from multidf.llb.ops import embed
-from multidf.pb import gateway_pb2 as wire
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)

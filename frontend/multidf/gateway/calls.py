@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 
 from google.protobuf.message import Message
 
-from multidf.diagnostics.errors import UNKNOWN, BuildError
+from multidf.base.diagnostics.errors import UNKNOWN, BuildError
+from multidf.base.pb import gateway_pb2 as wire
 from multidf.gateway.http2 import Connection, Headers
-from multidf.pb import gateway_pb2 as wire
 
 M = TypeVar("M", bound=Message)
 # gRPC's status codes.

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from multidf.diagnostics import limits
-from multidf.diagnostics.errors import BuildError
-from multidf.files.tree import Kind
+from multidf.base.diagnostics import limits
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.files.tree import Kind
+from multidf.base.llb.definition import marshal
+from multidf.base.llb.ops import Output
+from multidf.base.llb.sources import SourceOp
+from multidf.base.pb import gateway_pb2 as wire
 from multidf.gateway.bridge import Bridge, overlapped
 from multidf.gateway.calls import TOO_LARGE, Call
-from multidf.llb.definition import marshal
-from multidf.llb.ops import Output
-from multidf.llb.sources import SourceOp
-from multidf.pb import gateway_pb2 as wire
 
 _RANGE = 8 * limits.MIB
 _IN_FLIGHT = 200

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from multidf.diagnostics.errors import BuildError, printable
+from multidf.base.diagnostics.errors import BuildError, printable
 
 _SECONDS = 120
 _STANDARD_ERROR = 2

@@ -5,9 +5,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.llb.giturl import GitUrl
-from multidf.program.libraries import is_commit
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.llb.giturl import GitUrl
+from multidf.compiler.program.libraries import is_commit
 from multidf.tools import git
 from multidf.tools.cache import cache_folder
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import multidf
-from multidf.diagnostics.errors import BuildError, shown_path
+from multidf.base.diagnostics.errors import BuildError, shown_path
 from multidf.tools.cache import cache_folder
 
 _PACKAGE = Path(multidf.__file__).parent

@@ -5,10 +5,10 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from multidf.diagnostics.errors import BuildError, printable
-from multidf.diagnostics.redact import redact
-from multidf.llb.giturl import GitUrl
-from multidf.program.libraries import is_commit
+from multidf.base.diagnostics.errors import BuildError, printable
+from multidf.base.diagnostics.redact import redact
+from multidf.base.llb.giturl import GitUrl
+from multidf.compiler.program.libraries import is_commit
 
 _NEVER_ASK = {
     "GIT_TERMINAL_PROMPT": "0",

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Notice
+from multidf.base.llb.giturl import GitUrl
+from multidf.base.oci.platform import Platform
 from multidf.compiler.compile import Compiler, Purpose
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Notice
-from multidf.facts.needs import Goal, ImageNeed
-from multidf.inputs import fingerprint
-from multidf.inputs.fingerprint import PlatformPrint
-from multidf.inputs.listing import Listings
-from multidf.inputs.record import GoalInputs, Inputs
-from multidf.lint.rules import near_misses
-from multidf.llb.giturl import GitUrl
-from multidf.oci.platform import Platform
-from multidf.program.libraries import is_commit
+from multidf.compiler.facts.needs import Goal, ImageNeed
+from multidf.compiler.inputs import fingerprint
+from multidf.compiler.inputs.fingerprint import PlatformPrint
+from multidf.compiler.inputs.listing import Listings
+from multidf.compiler.inputs.record import GoalInputs, Inputs
+from multidf.compiler.lint.rules import near_misses
+from multidf.compiler.program.libraries import is_commit
 from multidf.tools import git
 from multidf.tools.images import image_name, machine
 from multidf.tools.project import UNKNOWN_CONTEXT, Project

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from multidf.diagnostics.errors import BuildError
-from multidf.facts.needs import Goal
-from multidf.link import targets
-from multidf.link.targets import Selected
-from multidf.oci.platform import Platform
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.oci.platform import Platform
+from multidf.compiler.facts.needs import Goal
+from multidf.compiler.link import targets
+from multidf.compiler.link.targets import Selected
 from multidf.tools.bakefile.targets import links_of
 from multidf.tools.project import Project
 

@@ -4,24 +4,24 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from multidf.base.diagnostics import limits
+from multidf.base.diagnostics.errors import BuildError, SourceError, shown_path
+from multidf.base.diagnostics.places import Notice
+from multidf.base.files import ignore
+from multidf.base.files.disk import DiskSource
+from multidf.base.files.tree import Entry, FileSource, Kind
+from multidf.base.llb import giturl
 from multidf.compiler.compile import Compiler
-from multidf.diagnostics import limits
-from multidf.diagnostics.errors import BuildError, SourceError, shown_path
-from multidf.diagnostics.places import Notice
-from multidf.facts import loaded
-from multidf.facts.knowledge import Knowledge
-from multidf.facts.needs import Daemon, IgnoreNeed, ListingNeed, Need, TransferNeed
-from multidf.files import ignore
-from multidf.files.disk import DiskSource
-from multidf.files.tree import Entry, FileSource, Kind
-from multidf.llb import giturl
-from multidf.program import selection
-from multidf.program.load import NO_FILES, Loader
-from multidf.program.model import File, Location, Program
-from multidf.request import contexts
-from multidf.request.contexts import IGNORE_FILE, NamedContext
-from multidf.request.options import Options
-from multidf.syntax.parser import parse
+from multidf.compiler.facts import loaded
+from multidf.compiler.facts.knowledge import Knowledge
+from multidf.compiler.facts.needs import Daemon, IgnoreNeed, ListingNeed, Need, TransferNeed
+from multidf.compiler.program import selection
+from multidf.compiler.program.load import NO_FILES, Loader
+from multidf.compiler.program.model import File, Location, Program
+from multidf.compiler.request import contexts
+from multidf.compiler.request.contexts import IGNORE_FILE, NamedContext
+from multidf.compiler.request.options import Options
+from multidf.compiler.syntax.parser import parse
 from multidf.tools import checkouts
 
 _UNKNOWN: dict[type, object] = {ListingNeed: {}, TransferNeed: True}

@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from multidf.base.diagnostics.errors import BuildError, SourceError, shown_path
+from multidf.base.diagnostics.places import Notice
+from multidf.base.files.disk import DiskSource
+from multidf.base.oci import platform as platforms
+from multidf.base.oci import reference
+from multidf.base.oci.platform import Platform
 from multidf.compiler.compile import Compiler
-from multidf.diagnostics.errors import BuildError, SourceError, shown_path
-from multidf.diagnostics.places import Notice
-from multidf.facts.needs import Goal
-from multidf.files.disk import DiskSource
-from multidf.oci import platform as platforms
-from multidf.oci import reference
-from multidf.oci.platform import Platform
-from multidf.request.contexts import MAIN
-from multidf.request.options import Options
+from multidf.compiler.facts.needs import Goal
+from multidf.compiler.request.contexts import MAIN
+from multidf.compiler.request.options import Options
 from multidf.tools.bakefile import declare, listing, reader
 from multidf.tools.bakefile.files import is_definition
 from multidf.tools.bakefile.listing import Listing

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
-from multidf.diagnostics.errors import BuildError
-from multidf.facts.needs import ImageFact, ImageNeed, Need
-from multidf.oci import platform as platforms
-from multidf.oci import reference
-from multidf.oci.platform import Platform
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.oci import platform as platforms
+from multidf.base.oci import reference
+from multidf.base.oci.platform import Platform
+from multidf.compiler.facts.needs import ImageFact, ImageNeed, Need
+from multidf.compiler.views import lookup
 from multidf.tools import buildx
-from multidf.views import lookup
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.files import links, native
-from multidf.files.disk import DiskSource
-from multidf.files.tree import Entry, FileSource, Kind, WalkedTree, child, with_folders
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.files import links, native
+from multidf.base.files.disk import DiskSource
+from multidf.base.files.tree import Entry, FileSource, Kind, WalkedTree, child, with_folders
 
 # Starts the content of a file that is not known. It is no Dockerfile and no ignore file, so whatever needs it fails.
 UNKNOWN = b"[unknown!\n"

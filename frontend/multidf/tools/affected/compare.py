@@ -5,10 +5,10 @@ from itertools import zip_longest
 
 import networkx
 
-from multidf.diagnostics.errors import BuildError, shorten
-from multidf.facts.needs import Origin
-from multidf.inputs.record import StageInputs, Step
-from multidf.link.globalargs import PLATFORM_ARGS
+from multidf.base.diagnostics.errors import BuildError, shorten
+from multidf.compiler.facts.needs import Origin
+from multidf.compiler.inputs.record import StageInputs, Step
+from multidf.compiler.link.globalargs import PLATFORM_ARGS
 from multidf.tools.affected.changes import UNKNOWN, Changes
 from multidf.tools.affected.reads import Reads
 from multidf.tools.affected.survey import Part, Survey

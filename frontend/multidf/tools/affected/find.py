@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.files.disk import DiskSource
+from multidf.base.oci.platform import Platform
 from multidf.compiler import variants
-from multidf.diagnostics.errors import BuildError
-from multidf.files.disk import DiskSource
-from multidf.link import targets
-from multidf.oci.platform import Platform
-from multidf.request.contexts import IGNORE_FILE
+from multidf.compiler.link import targets
+from multidf.compiler.request.contexts import IGNORE_FILE
+from multidf.compiler.views.targets import agreeing_names
 from multidf.tools import images
 from multidf.tools.affected.changes import Changes, machine_path
 from multidf.tools.affected.compare import Comparison, failed_before
@@ -18,7 +19,6 @@ from multidf.tools.affected.survey import Survey
 from multidf.tools.bakefile.targets import Target, is_path, links_of
 from multidf.tools.images import as_target, selected
 from multidf.tools.project import Project, Request, open_project
-from multidf.views.targets import agreeing_names
 
 # These settings of a bake target cannot alter what it builds.
 _IDLE_SETTINGS = ("cache-from", "cache-to", "description")

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.files import decode, native
-from multidf.files.disk import DiskSource
-from multidf.files.tree import Kind, child, with_folders
-from multidf.gocompat.text import quote
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.files import decode, native
+from multidf.base.files.disk import DiskSource
+from multidf.base.files.tree import Kind, child, with_folders
+from multidf.base.gocompat.text import quote
 from multidf.tools import git
 from multidf.tools.affected.changes import Changes, Item, machine_path
 

@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Collection, Iterator
 
-from multidf.diagnostics.errors import BuildError
-from multidf.files import decode, native
-from multidf.files.tree import Kind, child, with_folders
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.files import decode, native
+from multidf.base.files.tree import Kind, child, with_folders
 from multidf.tools.affected.changes import Item, machine_path
 
 # What `git diff --name-status` and `git status --porcelain` put before a path.

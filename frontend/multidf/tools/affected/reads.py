@@ -3,9 +3,9 @@
 from functools import cache
 from typing import NamedTuple
 
-from multidf.files.context import ContextView, Wanted
-from multidf.files.ignore import Rules
-from multidf.files.tree import Entry, child
+from multidf.base.files.context import ContextView, Wanted
+from multidf.base.files.ignore import Rules
+from multidf.base.files.tree import Entry, child
 from multidf.tools.affected.changes import Changes, Overlay, shown
 
 

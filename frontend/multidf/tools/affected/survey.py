@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from multidf.base.files.tree import child
+from multidf.base.oci.platform import Platform
 from multidf.compiler.compile import Compiler
-from multidf.facts.needs import Goal
-from multidf.files.tree import child
-from multidf.inputs.record import DeclaredImage, GoalInputs, Stage, StageInputs, Used
-from multidf.link import targets
-from multidf.link.linker import EPOCH, NO_TRIGGERS
-from multidf.lower.readers import Read
-from multidf.oci.platform import Platform
-from multidf.request.contexts import MAIN, ClientFolder
+from multidf.compiler.facts.needs import Goal
+from multidf.compiler.inputs.record import DeclaredImage, GoalInputs, Stage, StageInputs, Used
+from multidf.compiler.link import targets
+from multidf.compiler.link.linker import EPOCH, NO_TRIGGERS
+from multidf.compiler.lower.readers import Read
+from multidf.compiler.request.contexts import MAIN, ClientFolder
 from multidf.tools.affected.changes import machine_path
 from multidf.tools.affected.reads import Reading
 from multidf.tools.project import Project

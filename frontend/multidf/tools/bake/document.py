@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from multidf.files import native
-from multidf.gocompat import paths
-from multidf.link.targets import Selected
+from multidf.base.files import native
+from multidf.base.gocompat import paths
+from multidf.compiler.link.targets import Selected
 from multidf.tools.bakefile.targets import DEFAULT_GROUP, escaped
 
 Target = dict[str, Any]

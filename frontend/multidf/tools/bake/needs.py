@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from multidf.facts.needs import Goal
-from multidf.inputs.record import GoalInputs
+from multidf.compiler.facts.needs import Goal
+from multidf.compiler.inputs.record import GoalInputs
 from multidf.tools.project import Project
 
 # The daemon asks for these when it fetches a git repository or a URL. No instruction names them.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from multidf.diagnostics.places import Notice
+from multidf.base.diagnostics.places import Notice
 from multidf.tools import hashing, images
 from multidf.tools.bake.document import BakeFile
 from multidf.tools.bake.targets import Targets

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import networkx
 
-from multidf.files.context import has_wildcard
-from multidf.files.tree import with_folders
-from multidf.gocompat import paths
-from multidf.inputs.record import GoalInputs
-from multidf.request.contexts import MAIN
+from multidf.base.files.context import has_wildcard
+from multidf.base.files.tree import with_folders
+from multidf.base.gocompat import paths
+from multidf.compiler.inputs.record import GoalInputs
+from multidf.compiler.request.contexts import MAIN
 
 T = TypeVar("T")
 

@@ -5,15 +5,15 @@ import io
 import shlex
 from collections.abc import Mapping, Sequence
 
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Notice
-from multidf.diagnostics.redact import redact
-from multidf.files import globs, native
-from multidf.gocompat import paths
-from multidf.link.images import Declared
-from multidf.link.targets import Selected
-from multidf.request.contexts import MAIN, Declares
-from multidf.request.stock import OUR_IMAGE
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Notice
+from multidf.base.diagnostics.redact import redact
+from multidf.base.files import globs, native
+from multidf.base.gocompat import paths
+from multidf.compiler.link.images import Declared
+from multidf.compiler.link.targets import Selected
+from multidf.compiler.request.contexts import MAIN, Declares
+from multidf.compiler.request.stock import OUR_IMAGE
 from multidf.tools.bake import needs, sharing
 from multidf.tools.bake.document import BakeFile, Target, TargetNames, folder
 from multidf.tools.bake.wiring import CANNOT, Build, Frontend, Wiring

@@ -11,18 +11,18 @@ from typing import NamedTuple
 
 import networkx
 
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Notice
+from multidf.base.oci.platform import Platform
 from multidf.compiler import variants
 from multidf.compiler.compile import Purpose
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Notice
-from multidf.facts.needs import Goal
-from multidf.inputs import graph
-from multidf.inputs.record import DeclaredImage, GoalInputs
-from multidf.link.globalargs import PLATFORM_ARGS
-from multidf.link.targets import Selected
-from multidf.lint.rules import near_misses
-from multidf.oci.platform import Platform
-from multidf.request.contexts import Declares, wire_name
+from multidf.compiler.facts.needs import Goal
+from multidf.compiler.inputs import graph
+from multidf.compiler.inputs.record import DeclaredImage, GoalInputs
+from multidf.compiler.link.globalargs import PLATFORM_ARGS
+from multidf.compiler.link.targets import Selected
+from multidf.compiler.lint.rules import near_misses
+from multidf.compiler.request.contexts import Declares, wire_name
 from multidf.tools.images import machine
 from multidf.tools.project import Project
 

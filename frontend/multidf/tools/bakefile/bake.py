@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from multidf.diagnostics.errors import BuildError
+from multidf.base.diagnostics.errors import BuildError
 from multidf.tools import buildx
 from multidf.tools.bakefile.programs import BAKE
 from multidf.tools.bakefile.targets import DEFAULT_GROUP, Definition, Target, escaped

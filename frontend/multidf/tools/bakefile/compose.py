@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from multidf.diagnostics.errors import BuildError
+from multidf.base.diagnostics.errors import BuildError
 from multidf.tools import buildx
 from multidf.tools.bakefile.programs import BAKE, COMPOSE
 from multidf.tools.bakefile.targets import DEFAULT_GROUP, Definition, Target

@@ -5,17 +5,17 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.diagnostics.places import Place
-from multidf.files.links import is_outside
-from multidf.files.native import relative
-from multidf.inputs.record import Inputs, Pulled
-from multidf.oci import reference
-from multidf.program import imagelines
-from multidf.program.imagelines import ImageLine
-from multidf.program.load import Loader
-from multidf.request.contexts import MAIN
-from multidf.syntax.parser import Dockerfile
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.diagnostics.places import Place
+from multidf.base.files.links import is_outside
+from multidf.base.files.native import relative
+from multidf.base.oci import reference
+from multidf.compiler.inputs.record import Inputs, Pulled
+from multidf.compiler.program import imagelines
+from multidf.compiler.program.imagelines import ImageLine
+from multidf.compiler.program.load import Loader
+from multidf.compiler.request.contexts import MAIN
+from multidf.compiler.syntax.parser import Dockerfile
 from multidf.tools.bakefile.files import Files
 from multidf.tools.bakefile.targets import LINK, Target, dockerfile_of, is_path, links_of, with_contexts_moved
 from multidf.tools.local import Opener

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from multidf.diagnostics import limits
-from multidf.diagnostics.errors import shown_path
-from multidf.diagnostics.places import Place, Source
-from multidf.files import links
-from multidf.files.native import relative
-from multidf.files.tree import Kind
+from multidf.base.diagnostics import limits
+from multidf.base.diagnostics.errors import shown_path
+from multidf.base.diagnostics.places import Place, Source
+from multidf.base.files import links
+from multidf.base.files.native import relative
+from multidf.base.files.tree import Kind
 from multidf.tools.local import Opener
 
 _COMPOSE_ENDINGS = (".yml", ".yaml")

@@ -4,17 +4,17 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.diagnostics.places import Notice
+from multidf.base.diagnostics.suggest import hint
+from multidf.base.files.native import relative
+from multidf.base.files.tree import ENTRY, Entry, Kind
 from multidf.compiler.compile import Compiler
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.diagnostics.places import Notice
-from multidf.diagnostics.suggest import hint
-from multidf.files.native import relative
-from multidf.files.tree import ENTRY, Entry, Kind
-from multidf.link.images import Declared
-from multidf.program.imagelines import ImageLine
-from multidf.program.model import File, Location, Program
-from multidf.request.contexts import Declares
-from multidf.syntax.parser import Dockerfile
+from multidf.compiler.link.images import Declared
+from multidf.compiler.program.imagelines import ImageLine
+from multidf.compiler.program.model import File, Location, Program
+from multidf.compiler.request.contexts import Declares
+from multidf.compiler.syntax.parser import Dockerfile
 from multidf.tools.bakefile import declare, reader
 from multidf.tools.bakefile.files import absolute
 from multidf.tools.bakefile.reader import Query, Reading

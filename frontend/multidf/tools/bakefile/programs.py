@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from multidf.diagnostics.errors import BuildError
+from multidf.base.diagnostics.errors import BuildError
 from multidf.tools import buildx
 
 

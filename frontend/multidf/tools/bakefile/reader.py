@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.diagnostics.places import Notice, Place
-from multidf.files.disk import DiskSource
-from multidf.files.native import relative
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.diagnostics.places import Notice, Place
+from multidf.base.files.disk import DiskSource
+from multidf.base.files.native import relative
 from multidf.tools.bakefile import bake, compose
 from multidf.tools.bakefile.files import Files, Places, absolute, current_folder, is_compose
 from multidf.tools.bakefile.targets import (

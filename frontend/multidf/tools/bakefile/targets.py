@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Notice
-from multidf.files.native import relative
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Notice
+from multidf.base.files.native import relative
 
 # By bake's own keys, in the form that `bake --print` has. Its strings are plain text, with none of bake's escapes.
 Target = Mapping[str, Any]

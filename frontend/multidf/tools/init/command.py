@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
+from multidf.base.diagnostics.errors import BuildError, shown_path
 from multidf.compiler.compile import Purpose
-from multidf.diagnostics.errors import BuildError, shown_path
 from multidf.tools.init import entry, from_bake, from_tree, templates
 from multidf.tools.init.entry import Said
 

@@ -8,10 +8,10 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from multidf.base.diagnostics.errors import shown_path
+from multidf.base.files.native import relative
 from multidf.compiler.compile import Compiler
-from multidf.diagnostics.errors import shown_path
-from multidf.files.native import relative
-from multidf.request.stock import OUR_IMAGE as FRONTEND
+from multidf.compiler.request.stock import OUR_IMAGE as FRONTEND
 from multidf.tools.bakefile.targets import Target, dockerfile_of
 from multidf.tools.project import Request, open_project
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.files.disk import DiskSource
-from multidf.files.links import is_outside
-from multidf.files.native import relative
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.files.disk import DiskSource
+from multidf.base.files.links import is_outside
+from multidf.base.files.native import relative
 from multidf.tools.bakefile import declare, reader
 from multidf.tools.bakefile.files import DEFAULT_NAMES
 from multidf.tools.bakefile.targets import (

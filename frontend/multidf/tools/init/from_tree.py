@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 
-from multidf.diagnostics.errors import BuildError, shown_path
-from multidf.files import globs
-from multidf.files.disk import DiskSource
-from multidf.files.native import relative
-from multidf.gocompat import paths
-from multidf.program.load import NO_FILES
-from multidf.program.pruning import PACKAGES
-from multidf.program.selection import ByName
-from multidf.request.contexts import MAIN
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.files import globs
+from multidf.base.files.disk import DiskSource
+from multidf.base.files.native import relative
+from multidf.base.gocompat import paths
+from multidf.compiler.program.load import NO_FILES
+from multidf.compiler.program.pruning import PACKAGES
+from multidf.compiler.program.selection import ByName
+from multidf.compiler.request.contexts import MAIN
 from multidf.tools.bakefile import declare
 from multidf.tools.bakefile.targets import Target
 from multidf.tools.init import survey, tags

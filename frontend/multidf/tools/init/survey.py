@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Place
-from multidf.facts.needs import Goal
-from multidf.inputs.record import Pulled, StageInputs
-from multidf.oci import reference
-from multidf.oci.reference import Reference
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Place
+from multidf.base.oci import reference
+from multidf.base.oci.reference import Reference
+from multidf.compiler.facts.needs import Goal
+from multidf.compiler.inputs.record import Pulled, StageInputs
 from multidf.tools.init import entry
 from multidf.tools.init.entry import Images, Said
 

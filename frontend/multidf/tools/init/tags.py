@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from multidf.gocompat import paths
-from multidf.oci.reference import Reference
+from multidf.base.gocompat import paths
+from multidf.base.oci.reference import Reference
 from multidf.tools.init.entry import Said, listed
 from multidf.tools.init.survey import Pull
 

@@ -4,8 +4,8 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
-from multidf.diagnostics.errors import BuildError
-from multidf.inputs.record import StageInputs
+from multidf.base.diagnostics.errors import BuildError
+from multidf.compiler.inputs.record import StageInputs
 from multidf.tools.bakefile.declare import full_tag
 from multidf.tools.init import entry, survey
 from multidf.tools.init.entry import Images, Said

@@ -8,10 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from multidf.diagnostics.errors import BuildError
-from multidf.facts.needs import Goal
-from multidf.link.targets import Selected
-from multidf.request.stock import OUR_IMAGE
+from multidf.base.diagnostics.errors import BuildError
+from multidf.compiler.facts.needs import Goal
+from multidf.compiler.link.targets import Selected
+from multidf.compiler.request.stock import OUR_IMAGE
 from multidf.tools import buildx
 from multidf.tools.bake.document import BakeFile, Target, TargetNames
 from multidf.tools.bake.targets import Targets

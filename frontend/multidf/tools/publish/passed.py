@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from multidf.diagnostics.errors import BuildError
+from multidf.base.diagnostics.errors import BuildError
 
 _TAKE_A_VALUE = ("--allow", "--builder", "--metadata-file", "--policy", "--progress", "--provenance", "--sbom", "--set")
 _BEFORE = "give it to multi-df, before the `--`"

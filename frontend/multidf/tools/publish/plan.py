@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import networkx
 
-from multidf.diagnostics.errors import BuildError
-from multidf.facts.needs import Goal
-from multidf.inputs import graph
-from multidf.inputs.fingerprint import FORMAT
-from multidf.oci import reference
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.oci import reference
+from multidf.compiler.facts.needs import Goal
+from multidf.compiler.inputs import graph
+from multidf.compiler.inputs.fingerprint import FORMAT
 from multidf.tools.hashing import Hashed
 from multidf.tools.images import machine, tags_of
 from multidf.tools.registry import Published, Registry, side_by_side

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import networkx
 
-from multidf.diagnostics.errors import BuildError
-from multidf.diagnostics.places import Notice
-from multidf.files import globs
-from multidf.inputs import graph
-from multidf.oci import reference
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.diagnostics.places import Notice
+from multidf.base.files import globs
+from multidf.base.oci import reference
+from multidf.compiler.inputs import graph
 from multidf.tools import hashing, images
 from multidf.tools.bakefile.targets import Target, links_of
 from multidf.tools.images import goals_of

@@ -1,0 +1,1 @@
+"""Formats and files. It knows nothing of Dockerfiles."""

@@ -1,0 +1,66 @@
+"""The op that copies and creates files."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from multidf.base.llb.ops import InputList, Label, Op, Output, header
+from multidf.base.pb import ops_pb2 as pb
+
+NO_TIMESTAMP = -1
+KEEP_MODE = -1
+
+
+class Action(NamedTuple):
+    change: pb.FileActionCopy | pb.FileActionMkDir | pb.FileActionMkFile
+    source: Output | None = None
+
+
+_FIELDS = {pb.FileActionCopy: "copy", pb.FileActionMkDir: "mkdir", pb.FileActionMkFile: "mkfile"}
+
+
+class FileOp(Op):
+    """A chain of actions on one base. Only the last has an output."""
+
+    caps = frozenset({"file.base"})
+
+    def __init__(self, base: Output | None, actions: Sequence[Action], label: Label) -> None:
+        super().__init__(label)
+        self._base, self._actions = base, actions
+
+    def inputs(self) -> list[Output | None]:
+        return [self._base, *(action.source for action in reversed(self._actions))]
+
+    def encode(self) -> bytes:
+        inputs, op = InputList(), pb.Op()
+        base = inputs.add(self._base)
+        sources = [inputs.add(action.source) for action in self._actions]
+        for number, (action, source) in enumerate(zip(self._actions, sources, strict=True)):
+            # An action's result is numbered after the op's inputs.
+            previous = len(inputs.numbers) + number - 1 if number else base
+            message = op.file.actions.add(input=previous, secondaryInput=source, output=-1)
+            change = getattr(message, _FIELDS[type(action.change)])
+            change.CopyFrom(action.change)
+            for account in (change.owner.user, change.owner.group):
+                if account.HasField("byName"):
+                    account.byName.input = base
+        op.file.actions[-1].output = 0
+        return header(inputs.numbers) + op.SerializeToString()
+
+
+def inline_file(path: str, mode: int, data: bytes, label: Label) -> Output:
+    create = pb.FileActionMkFile(path=path, mode=mode, data=data, timestamp=NO_TIMESTAMP)
+    return Output(FileOp(None, [Action(create)], label))
+
+
+def folder_as_root(source: Output | None, path: str) -> Output:
+    """A folder of the build context as a context of its own, within which `..` and absolute links then stay."""
+    copy = pb.FileActionCopy(src=f"/{path}", dest="/", mode=KEEP_MODE, timestamp=NO_TIMESTAMP)
+    copy.dirCopyContents = copy.followSymlink = True
+    return Output(FileOp(None, [Action(copy, source)], Label(f"[internal] use {path} as a context")))
+
+
+def copy_to_root(source: Output | None, path: str, *, unpack: bool = False) -> Output:
+    """A folder's contents, or an unpacked archive, as a filesystem of its own."""
+    copy = pb.FileActionCopy(src=path, dest="/", mode=KEEP_MODE, timestamp=NO_TIMESTAMP)
+    copy.dirCopyContents, copy.attemptUnpackDockerCompatibility = not unpack, unpack
+    return Output(FileOp(None, [Action(copy, source)], Label()))

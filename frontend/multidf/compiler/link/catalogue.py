@@ -1,0 +1,41 @@
+"""Every stage of a program, by number and by name. It knows nothing of platforms, build-args or precedence."""
+
+from collections.abc import Iterator
+
+from multidf.base.diagnostics.places import Source
+from multidf.compiler.link.globalargs import Declarations
+from multidf.compiler.link.stages import StageRef, Written
+from multidf.compiler.program.model import Program
+
+
+class Catalogue:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.stages: list[Written] = []
+        self.by_file: dict[Source, list[Written]] = {}
+        # For each name, the stages that have it in each file.
+        self.by_name: dict[str, dict[Source, list[Written]]] = {}
+        self.declarations = Declarations(program.files)
+        self.images = {line.name.lower(): line for line in program.images}
+        self.by_path = {file.source.path: file for file in program.files}
+        for file in program.files:
+            own = self.by_file[file.source] = []
+            for position, syntax in enumerate(file.parsed.stages):
+                stage = Written(len(self.stages), position, file, syntax)
+                self.stages.append(stage)
+                own.append(stage)
+                if syntax.head.name:
+                    self.by_name.setdefault(syntax.head.name, {}).setdefault(file.source, []).append(stage)
+        # The names that several files offer.
+        self.shared_names = [name for name, files in self.by_name.items() if len(files) > 1]
+
+    def offers(self, name: str) -> Iterator[Written]:
+        """The stage that each file offers under this name: its last."""
+        return (stages[-1] for stages in self.by_name.get(name, {}).values())
+
+    def offered(self, name: str, excluding: Source | None = None) -> StageRef | None:
+        files = self.by_name.get(name, {})
+        for source, stages in files.items():
+            if source is not excluding:
+                return StageRef(stages[-1].number, shared_name=name if len(files) > 1 else "")
+        return None

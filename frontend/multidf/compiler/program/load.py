@@ -1,0 +1,250 @@
+"""Reads and parses a set of files: an entry file, its includes, the `dockerfiles` sources, and their fragments."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from multidf.base.diagnostics import limits
+from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.diagnostics.places import Notice, Place, Source
+from multidf.base.files import links
+from multidf.base.files.tree import CONTEXT, DOCKERFILES, FileSource, Kind
+from multidf.base.gocompat import paths
+from multidf.compiler.program import imagelines, libraries, selection, surroundings
+from multidf.compiler.program.choose import Chosen, choose, with_neighbours
+from multidf.compiler.program.fragments import Fragments
+from multidf.compiler.program.libraries import Libraries
+from multidf.compiler.program.model import File, Folder, Location, Program
+from multidf.compiler.program.selection import ByName, Pattern, Selection
+from multidf.compiler.program.sources import Host, Scope, Sources
+from multidf.compiler.program.surroundings import POLICY_FILE, spellings
+from multidf.compiler.request.contexts import IGNORE_FILE, NamedContext
+from multidf.compiler.syntax.parser import parse
+
+NO_FILES = "no Dockerfile was found in {}: name files Dockerfile, *.Dockerfile or Dockerfile.*"
+
+_FROM_CONTEXT = "context:"
+_OTHER_LANGUAGES = (
+    "bzl c cc cpp cs ejs envsubst erb ex exs go gotmpl groovy h hbs hs html in j2 java jinja jinja2 js json jsx kt "
+    "liquid lua m4 mako mjs mustache nix php pl pm ps1 py pyc pyi rb rego rs scala scm sh snap swift tera template "
+    "templ tmpl toml tpl ts tsx tt twig txt vim xml yaml yml"
+)
+
+
+class ImageFile(NamedTuple):
+    """Asks for the program of one image. Both paths start from the root of the build context."""
+
+    path: str
+    context: str
+    # The named contexts of its line. One with the name of a library stands in for it.
+    contexts: tuple[NamedContext, ...] = ()
+
+
+class Loader:
+    """`sources` are by role. One loader serves a whole build, so that the limits hold for all that the build reads."""
+
+    def __init__(self, sources: Mapping[str, FileSource], host: Host | None = None) -> None:
+        self._sources = Sources(sources, host)
+        self._fragments = Fragments(self._sources, self._spend)
+        # Those of the entry file, which the declared images see too.
+        self._libraries: Libraries = {}
+        self._bytes = limits.Allowance("the total size of the Dockerfiles", limits.TOTAL_BYTES)
+        self._count = limits.Allowance("the number of Dockerfiles", limits.FILE_COUNT)
+
+    def _spend(self, files: int, size: int) -> None:
+        self._count.spend(files)
+        self._bytes.spend(size)
+
+    def program(self, entry: File | None, chosen: Sequence[File], notices: Sequence[Notice] = ()) -> Program:
+        """The main program. `chosen` are the files of the `dockerfiles` sources."""
+        images, image_notices = imagelines.read_all(entry.parsed) if entry else ((), ())
+        self._libraries, library_notices = libraries.read_all(entry.parsed) if entry else ({}, [])
+        scope = Scope("", tuple(self._libraries.items()))
+        by_entry, policies = self._with_includes(entry, scope) if entry else ([], [])
+        linked = [*by_entry, *_new_among(chosen, by_entry, f"{DOCKERFILES}/")]
+        (files,) = self._pasted([(linked, scope)], has_entry=entry is not None)
+        kept = {file.source.path for file in files[bool(entry) :]}
+        # A notice about a file that turned out to be the entry file itself does not hold.
+        notices = [each for each in (*notices, *policies) if not each.place or each.place.source.path in kept]
+        all_notices = (*image_notices, *library_notices, *notices, *_stray_settings(files, has_entry=bool(entry)))
+        chosen_count = len(chosen) if entry else len(files)
+        return Program(tuple(files), entry is not None, chosen_count, images, all_notices, self._libraries)
+
+    def _pasted(self, programs: Sequence[tuple[list[File], Scope]], *, has_entry: bool) -> Iterator[list[File]]:
+        """The files of each program with their fragments pasted, less those that are only fragments."""
+        wanted = [(file, scope) for files, scope in programs for file in files if file.parsed.pastes]
+        pasted = iter(self._fragments.paste(wanted))
+        for files, _ in programs:
+            whole = [next(pasted) if file.parsed.pastes else file for file in files]
+            yield self._fragments.without_fragments(whole, has_entry=has_entry) if wanted else whole
+
+    def choose(self, role: str, wanted: Selection, written: Sequence[Pattern] = ()) -> tuple[list[File], list[Notice]]:
+        chosen = choose(self._sources[role], wanted, written)
+        files, notices = [], []
+        for each, file in zip(chosen, self.read(role, chosen), strict=True):
+            if isinstance(wanted, ByName) and file.parsed.error and _is_another_language(each.path):
+                notices.append(Notice(f"{file.source.path} is left out: it does not parse as a Dockerfile"))
+                continue
+            files.append(file)
+            if each.has_policy:
+                notices.append(_unapplied_policy(file))
+        return files, notices
+
+    def find(self, role: str, names: Sequence[str]) -> Chosen | None:
+        """The first of the names that is a file."""
+        source = self._sources[role]
+        resolved = links.resolve(source, surroundings.of_all(names))
+        return next(filter(None, (with_neighbours(source, name, resolved) for name in names)), None)
+
+    def read(self, role: str, chosen: Sequence[Chosen]) -> Iterator[File]:
+        """Each file is parsed as it arrives, while the later ones are on their way."""
+        source = self._sources[role]
+        ignore_files = list({entry for each in chosen for entry in (each.companion, each.folder_ignore_file) if entry})
+        entries = [*ignore_files, *(each.file for each in chosen)]
+        self._spend(len(chosen), sum(entry.size for entry in entries))
+        contents = source.read(entries)
+        rules = {entry: next(contents) for entry in ignore_files}
+        for each, data in zip(chosen, contents, strict=True):
+            yield File(
+                parse(shown_path(source.shown(each.path)), data, self._sources.origin(role, each.file)),
+                Location(role, each.path, each.file),
+                rules[each.companion] if each.companion else None,
+                rules[each.folder_ignore_file] if each.folder_ignore_file else None,
+            )
+
+    def images(
+        self, files: Sequence[ImageFile], folders: Sequence[str]
+    ) -> Iterator[tuple[ImageFile | str, Program | Folder | BuildError]]:
+        """Programs and context folders, looked up together, since each look is a transfer from the client."""
+        source = self._sources[CONTEXT]
+        wanted = surroundings.of_all([name for each in files for name in spellings(each.path)])
+        wanted |= {path for folder in folders for path in (folder, paths.join(folder, IGNORE_FILE))}
+        resolved = links.resolve(source, wanted)
+        yield from self._folders(folders, resolved)
+        found: dict[ImageFile, Chosen] = {}
+        for each in files:
+            try:
+                found[each] = self._image_file(each.path, resolved)
+            except BuildError as error:
+                yield each, error
+        unpasted: dict[ImageFile, tuple[list[File], Scope]] = {}
+        notices: dict[ImageFile, list[Notice]] = {}
+        for each, file in zip(found, self.read(CONTEXT, list(found.values())), strict=True):
+            try:
+                own_libraries, notices[each] = libraries.read_all(file.parsed)
+                scope = Scope(each.context, tuple({**self._libraries, **own_libraries}.items()), each.contexts)
+                members, policies = self._with_includes(file, scope)
+            except BuildError as error:
+                yield each, error
+                continue
+            unpasted[each] = members, scope
+            notices[each] += policies
+            if found[each].has_policy:
+                notices[each].append(_unapplied_policy(file))
+        pasted = self._pasted(list(unpasted.values()), has_entry=True)
+        for (each, (_, scope)), members in zip(unpasted.items(), pasted, strict=True):
+            all_notices = (*notices[each], *_stray_settings(members, has_entry=True))
+            yield each, Program(tuple(members), True, notices=all_notices, libraries=dict(scope.libraries))
+
+    def _image_file(self, path: str, resolved: Mapping[str, links.Resolved]) -> Chosen:
+        source = self._sources[CONTEXT]
+        for name in spellings(path):
+            if chosen := with_neighbours(source, name, resolved):
+                return chosen
+        raise BuildError(f"failed to read dockerfile: the build context has no file {shown_path(path)}")
+
+    def _folders(
+        self, folders: Sequence[str], resolved: Mapping[str, links.Resolved]
+    ) -> Iterator[tuple[str, Folder | BuildError]]:
+        ignore_files = {}
+        for folder in folders:
+            entry = resolved[paths.join(folder, IGNORE_FILE)].entry
+            if entry and entry.kind is Kind.FILE:
+                self._bytes.spend(entry.size)
+                ignore_files[folder] = entry
+        contents = dict(zip(ignore_files, self._sources[CONTEXT].read(list(ignore_files.values())), strict=True))
+        for folder in folders:
+            entry = resolved[folder].entry
+            if entry and entry.kind is Kind.FOLDER:
+                yield folder, Folder(entry.path, contents.get(folder))
+            else:
+                yield folder, BuildError(f"the build context has no folder {shown_path(folder)}")
+
+    def _with_includes(self, entry: File, scope: Scope) -> tuple[list[File], list[Notice]]:
+        # The patterns by the prefix that says where they start. Those without one start beside the entry file.
+        by_prefix: dict[str, list[Pattern]] = {"": [], CONTEXT: []}
+        for text, place in entry.parsed.includes:
+            mark = "!" if text.startswith("!") else ""
+            prefix, colon, rest = text.removeprefix(mark).strip().partition(":")
+            if colon and (prefix == CONTEXT or scope.has_library(prefix)):
+                by_prefix.setdefault(prefix, []).append(Pattern(mark + rest, place))
+            else:
+                by_prefix[""].append(Pattern(text, place))
+        files, notices = [entry], []
+        for prefix, written in by_prefix.items():
+            if all(each.text.startswith("!") for each in written):
+                continue
+            if not prefix:
+                own_folder = entry.location.path.rpartition("/")[0]
+                included, more = self.choose(entry.location.role, selection.by_patterns(written, own_folder), written)
+                files += (file for file in included if file.location.path != entry.location.path)
+            elif prefix == CONTEXT:
+                included, more = self.choose(CONTEXT, selection.by_patterns(written, scope.context), written)
+                files += list(_new_among(included, files, _FROM_CONTEXT))
+            else:
+                try:
+                    role, root = self._sources.library(prefix, scope)
+                    included, more = self.choose(role, selection.by_patterns(written, root), written)
+                except BuildError as error:
+                    raise error.at(written[0].place) from None
+                files += included
+            notices += more
+        return files, notices
+
+
+def _new_among(files: Sequence[File], known: Sequence[File], prefix: str) -> Iterator[File]:
+    """One folder may be sent in two roles, and a file then arrives twice. Two files of one path get a prefix."""
+
+    def identity(file: File) -> tuple[str, bytes, bytes | None]:
+        return paths.base(file.source.path), file.source.data, file.ignore_file
+
+    def is_same(path: str, other: str) -> bool:
+        # Seen from the entry file's folder and from the context, one file's paths end alike.
+        return prefix != _FROM_CONTEXT or f"/{path}".endswith(f"/{other}") or f"/{other}".endswith(f"/{path}")
+
+    alike: dict[tuple[str, bytes, bytes | None], list[str]] = {}
+    for file in known:
+        alike.setdefault(identity(file), []).append(file.location.path)
+    taken = {file.source.path for file in known}
+    for file in files:
+        if alike and any(is_same(file.location.path, other) for other in alike.get(identity(file), ())):
+            continue
+        if file.source.path in taken:
+            file = file._replace(parsed=parse(prefix + file.source.path, file.source.data))
+        yield file
+
+
+def _is_another_language(path: str) -> bool:
+    return path.rpartition(".")[2].lower() in _OTHER_LANGUAGES.split()
+
+
+def _unapplied_policy(file: File) -> Notice:
+    message = f"{file.source.path}{POLICY_FILE} is not applied: buildx reads only the policy beside the entry file"
+    return Notice(message, Place(Source(file.source.path, file.source.data), 1, 1))
+
+
+def _stray_settings(files: Sequence[File], *, has_entry: bool) -> Iterator[Notice]:
+    """For the lines that count only in an entry file, wherever else they stand."""
+    fragments = {each.source: each for file in files if file.fragments for each in file.all_fragments()}
+    for file in (*files[has_entry:], *fragments.values()):
+        for _, place in file.parsed.includes:
+            yield Notice("`# include=` has no effect here: only the entry file can include others", place)
+        for text, place in file.parsed.library_lines:
+            with suppress(BuildError):
+                libraries.read(text)
+                yield Notice("`# library=` has no effect here: only the entry file can declare libraries", place)
+        for text, place in file.parsed.image_lines:
+            with suppress(BuildError):
+                imagelines.read(text, place)
+                yield Notice("`# image=` has no effect here: only the entry file can declare images", place)
+                break
