@@ -34,16 +34,11 @@ find /out/usr ! -type d ! -name '*.pyc' -exec rm {} +
 END
 
 FROM --platform=$BUILDPLATFORM ${PYTHON_IMAGE} AS package
-COPY frontend/multidf /out/opt/multi-df/multidf
-RUN --mount=from=python,source=/usr/local/lib,target=/library \
-    --mount=from=dependencies,source=/out/opt/multi-df,target=/dependencies <<'END'
-set -eu
-python -m compileall -q -f -s /out -p / --invalidation-mode unchecked-hash /out
-library=$(python -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
-cd /out/opt/multi-df
-python -m multidf.gateway.bundling multidf/gateway/modules.bundle \
-  .=/opt/multi-df /dependencies=/opt/multi-df "/library/$library=/usr/local/lib/$library"
-END
+COPY frontend/multidf/__init__.py /out/opt/multi-df/multidf/
+COPY frontend/multidf/base /out/opt/multi-df/multidf/base
+COPY frontend/multidf/compiler /out/opt/multi-df/multidf/compiler
+COPY frontend/multidf/gateway /out/opt/multi-df/multidf/gateway
+RUN python -m compileall -q -f -s /out -p / --invalidation-mode unchecked-hash /out
 
 FROM python
 COPY --from=dependencies /out /

@@ -49,19 +49,17 @@ def test_the_image_for_arm64(client):
     assert machines == {AARCH64}
     assert {
         "opt/multi-df/multidf/gateway/__pycache__/main.cpython-313.pyc",
-        "opt/multi-df/multidf/gateway/modules.bundle",
+        "opt/multi-df/grpc/__pycache__/_channel.cpython-313.pyc",
         "usr/local/lib/python3.13/json/__pycache__",
     } <= set(names)
-    assert not any("grpc" in name for name in names)
 
 
-def test_a_build_imports_from_the_bundle(client):
-    """A module that is named here belongs in the lists of driver/bundling.py, or should be imported later."""
-    code = "from multidf.gateway import bundle; import sys; before = set(sys.modules); bundle.install(); "
-    code += "from multidf.gateway import startup; startup.import_libraries(); import multidf.gateway.main, multidf.gateway.phases; "
-    code += "print([name for name, module in sys.modules.items() if name not in before and 'SourceFileLoader' in repr(module.__loader__)])"
-    dockerfile = f'FROM {OURS} AS run\nRUN python -S -c "{code}" > /left\nFROM scratch\nCOPY --from=run /left /\n'
-    assert client.build({"Dockerfile": dockerfile}).read("left") == "[]\n"
+def test_the_image_holds_the_frontend_and_its_libraries_and_nothing_else(client):
+    listing = "cd /opt/multi-df && ls -d * multidf/* | grep -v -e dist-info -e __pycache__ > /listing"
+    dockerfile = f"FROM {OURS} AS run\nRUN {listing}\nFROM scratch\nCOPY --from=run /listing /\n"
+    libraries = {"google", "grpc", "networkx", "typing_extensions.py"}
+    ours = {"multidf", "multidf/__init__.py", "multidf/base", "multidf/compiler", "multidf/gateway"}
+    assert set(client.build({"Dockerfile": dockerfile}).read("listing").split()) == libraries | ours
 
 
 def succeed(client, *command, **settings):

@@ -36,4 +36,4 @@ def test_calls(rig, method):
 def test_ops(rig):
     ours, seen = gateway_pb2.DESCRIPTOR.dependencies[0].message_types_by_name["Op"], set()
     assert_compatible(ours, connect(rig.socket)[1].FindMessageTypeByName("pb.Op"), seen)
-    assert ("multidf.base.llb.FileActionCopy", "pb.FileActionCopy") in seen
+    assert ("multidf.llb.FileActionCopy", "pb.FileActionCopy") in seen

@@ -24,15 +24,10 @@ open(sys.argv[2], "wb").write(fitted([builds[0].root], 0, limits.MESSAGE_BYTES)[
 """
 _FRONTEND = """
 import os
-from multidf.gateway import bundle
-bundle.install()
-from multidf.gateway import preface
-preface.send(1)
-from multidf.gateway import startup
-startup.import_libraries()
-from multidf.gateway.bridge import Bridge
 from multidf.base.pb import gateway_pb2 as wire
-bridge, definition = Bridge.on_standard_streams(), open("/definition", "rb").read()
+from multidf.gateway import transport
+from multidf.gateway.bridge import Bridge
+bridge, definition = Bridge(transport.over_standard_streams()), open("/definition", "rb").read()
 result = wire.Result(ref=wire.Ref(id=bridge.solve(definition).result().ref)) if definition else wire.Result()
 bridge.finish(wire.ReturnRequest(result=result)).result()
 os._exit(0)

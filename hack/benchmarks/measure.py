@@ -19,7 +19,7 @@ from rig.rig import Rig
 STOCK = "docker/dockerfile:1"
 COMMAND = str(REPO / ".venv/bin/multi-df")
 MB = 1_000_000
-_FRONTENDS = re.compile(r"^\S*python3 .*-m multidf\.driver|^/bin/dockerfile-frontend")
+_FRONTENDS = re.compile(r"^\S*python3 .*-m multidf\.gateway|^/bin/dockerfile-frontend")
 
 
 def write(folder: Path, files: Mapping[str, str | bytes]) -> Path:

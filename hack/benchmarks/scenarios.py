@@ -45,14 +45,6 @@ def small(bench: Bench) -> Iterator[str]:
     yield _floor(bench, "small", stock, times=4)
 
 
-def startup(bench: Bench) -> Iterator[str]:
-    """Here the ratio is with `driver/records.py` and `driver/startup.py` over without them."""
-    tune = "from multidf.gateway import records, startup; records.install(); startup.import_libraries();"
-    load = "import os, multidf.gateway.main, multidf.gateway.phases; os._exit(0)"
-    tuned, plain = (partial(bench.run, [f"{REPO}/.venv/bin/python", "-c", code]) for code in (tune + load, load))
-    yield f"Importing the frontend: {bench.timed(tuned, plain, times=4)}"
-
-
 def medium(bench: Bench) -> Iterator[str]:
     ours, stock = _pair(bench, "medium", workloads.crates(399, 2 * MB).files, f"--opt=target={TARGET}")
     yield f"Cached rebuild, 2 MB in 400 files: {bench.in_turn(ours, stock)}"
@@ -231,7 +223,7 @@ def growth(bench: Bench) -> Iterator[str]:
             yield f"  {title}: {before:.1f} to {after:.1f} ({after / before:.1f} times)"
 
 
-USUAL = {each.__name__: each for each in (small, startup, medium, lint, sharing, images, clutter, axes, fragments)}
+USUAL = {each.__name__: each for each in (small, medium, lint, sharing, images, clutter, axes, fragments)}
 SLOW = {each.__name__: each for each in (dense, wired, size, growth)}
 SLOW |= {"bake": repository.bake, "target": repository.target}
 SLOW |= {"publish": repository.publish, "crowd": repository.crowd, "hash": repository.hashing}

@@ -5,7 +5,6 @@ a subrequest's reply. Its message classes come from the daemon's reflection, not
 """
 
 import json
-import socket
 import threading
 import time
 from functools import cache
@@ -25,15 +24,13 @@ from multidf.base.pb import gateway_pb2 as wire
 from multidf.base.pb import ops_pb2 as pb
 from multidf.compiler.replies.failure import status_of
 from multidf.compiler.request.options import Options
-from multidf.gateway import preface
 from multidf.gateway.bridge import Bridge
-from multidf.gateway.http2 import Connection
 from multidf.gateway.origins import Origins
 from multidf.gateway.phases import respond
 from rig.tools import oracle_for
 
 BUILT_IN = "dockerfile.v0"
-IN_PROCESS = "our driver, outside its container"
+IN_PROCESS = "our frontend, outside its container"
 BRIDGE = "moby.buildkit.v1.frontend.LLBBridge"
 
 
@@ -86,9 +83,8 @@ class _WithBuildId(grpc.UnaryUnaryClientInterceptor):
 
 
 class _RecordingBridge(Bridge):
-    def __init__(self, link, build):
-        preface.send(link.fileno())
-        super().__init__(Connection(link.makefile("rb"), link.makefile("wb")), [("buildkit-controlapi-buildid", build)])
+    def __init__(self, channel):
+        super().__init__(channel)
         self.solved = []
 
     def solve(self, definition, imports=()):
@@ -101,7 +97,7 @@ class Gateway:
 
     def __init__(self, rig):
         self._plain, self._pool = connect(rig.socket)
-        self._socket, self._build = rig.socket, unique()
+        self._build = unique()
         self._has_our_stock_built_in = rig.release == oracle_for(rig.release)
         self._channel = grpc.intercept_channel(self._plain, _WithBuildId(self._build))
 
@@ -155,11 +151,7 @@ class Gateway:
         return Reply(dict(result.metadata), {key: getattr(ref, "def").SerializeToString() for key, ref in refs.items()})
 
     def _in_process(self, opts, inputs):
-        with socket.socket(socket.AF_UNIX) as link:
-            link.connect(str(self._socket))
-            return self._respond(_RecordingBridge(link, self._build), opts, inputs)
-
-    def _respond(self, bridge, opts, inputs):
+        bridge = _RecordingBridge(self._channel)
         try:
             options = Options(opts)
             result = respond(bridge, options, Origins(bridge, options, inputs), bridge.ping().result())

@@ -1,24 +1,10 @@
-"""The image's entry point. Each step comes before the imports that it makes faster."""
+"""The image's entry point."""
 
 import gc
 
-from multidf.gateway import bundle
+# Nearly all that we allocate lives until the process ends, and that starts with the imports.
+gc.disable()
 
+from multidf.gateway.main import serve  # noqa: E402
 
-def _start() -> None:
-    # Nearly all that we allocate lives until the process ends.
-    gc.disable()
-    bundle.install()
-    from multidf.gateway import preface
-
-    preface.send(1)
-    from multidf.gateway import records, startup
-
-    records.install()
-    startup.import_libraries()
-    from multidf.gateway.main import serve
-
-    serve()
-
-
-_start()
+serve()

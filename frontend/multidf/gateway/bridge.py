@@ -1,23 +1,49 @@
 """LLBBridge's calls. Each starts at once and returns something to wait on, so that calls overlap."""
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import Generic, TypeVar
 
+import grpc
 from google.protobuf.message import Message
 
 from multidf.base.diagnostics import limits
+from multidf.base.diagnostics.errors import BuildError
 from multidf.base.llb.ops import embed
 from multidf.base.pb import gateway_pb2 as wire
-from multidf.gateway.calls import TOO_LARGE, Call
-from multidf.gateway.http2 import Connection, Headers
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
+TOO_LARGE = grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]
 _UNKNOWN_FIELD = 15
-_BUFFER = 64 << 10
 _SERVICE = "/moby.buildkit.v1.frontend.LLBBridge/"
+
+
+class Call(Generic[M]):
+    """A call in flight. Each method waits for its end."""
+
+    def __init__(self, future: "grpc._CallFuture[bytes]", reply: type[M]) -> None:
+        self._future, self._reply = future, reply
+
+    def code(self) -> int:
+        return self._future.code().value[0]
+
+    def result(self) -> M:
+        try:
+            return self._reply.FromString(self._future.result())
+        except grpc.RpcError:
+            raise BuildError(self._message(), code=self.code(), details=self._details()) from None
+
+    def was_cancelled(self) -> bool:
+        return "context canceled" in self._message()
+
+    def _message(self) -> str:
+        return self._future.details() or ""
+
+    def _details(self) -> list[tuple[str, bytes]]:
+        encoded = dict(self._future.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+        assert isinstance(encoded, bytes)
+        return [(each.type_url, each.value) for each in wire.Status.FromString(encoded).details]
 
 
 def overlapped(started: Iterable[T], window: int) -> Iterator[T]:
@@ -36,23 +62,14 @@ def _raw(path: str) -> bytes:
 
 
 class Bridge:
-    """`metadata` goes with every call. A frontend needs none, since its connection belongs to one build."""
-
-    def __init__(self, connection: Connection, metadata: Headers = ()) -> None:
-        self._connection = connection
-        self._metadata = metadata
+    def __init__(self, channel: grpc.Channel) -> None:
+        self._channel = channel
         self._largest_message = 0
-
-    @classmethod
-    def on_standard_streams(cls) -> "Bridge":
-        """Call it after `preface.send`. From here on anything printed goes to the daemon's log."""
-        to_daemon = os.dup(1)
-        os.dup2(2, 1)
-        return cls(Connection(os.fdopen(0, "rb", _BUFFER), os.fdopen(to_daemon, "wb", _BUFFER)))
 
     def _start(self, name: str, request: Message | bytes, reply: type[M]) -> Call[M]:
         data = request if isinstance(request, bytes) else request.SerializeToString()
-        return Call(self._connection, _SERVICE + name, self._metadata, data, reply)
+        method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(_SERVICE + name)
+        return Call(method.future(data), reply)
 
     def ping(self) -> Call[wire.PongResponse]:
         return self._start("Ping", wire.Nothing(), wire.PongResponse)

@@ -18,8 +18,7 @@ from multidf.compiler.facts.needs import IgnoreNeed, ImageFact, ImageNeed, Listi
 from multidf.compiler.program.load import Loader
 from multidf.compiler.request import contexts
 from multidf.compiler.request.options import Options
-from multidf.gateway.bridge import Bridge, overlapped
-from multidf.gateway.calls import Call
+from multidf.gateway.bridge import Bridge, Call, overlapped
 from multidf.gateway.tree import Tree, describe, was_not_sent
 
 _IN_FLIGHT = 64

@@ -44,7 +44,7 @@ class StoredProgram(NamedTuple):
     has_images: bool
 
 
-class Job(NamedTuple):
+class CompileJob(NamedTuple):
     opts: Sequence[tuple[str, str]]
     session: str
     build_platform: Platform
@@ -76,7 +76,7 @@ def pack(compiler: Compiler, mounted_at: Callable[[Location], str], product: int
 
     options, daemon = compiler.options, compiler.knowledge.daemon
     left_out = _LEFT_OUT if uses_session else (*_LEFT_OUT, "local-sessionid:")
-    job = Job(
+    job = CompileJob(
         sorted((key, value) for key, value in options.opts.items() if not key.startswith(left_out)),
         options.session if uses_session else "",
         options.build_platform,
@@ -96,7 +96,7 @@ def unpack(packed: bytes) -> tuple[Compiler, int]:
     def refuse(needs: Sequence[Need]) -> list[tuple[Need, object]]:
         raise AssertionError(f"the first compile did not need {needs[0]}")
 
-    job: Job = pickle.loads(zlib.decompress(packed))
+    job: CompileJob = pickle.loads(zlib.decompress(packed))
     knowledge = Knowledge(Daemon(dict(job.inputs), frozenset(job.caps), job.context_is_archive), refuse)
     restorer = _Restorer()
     # The main program comes first, since the declared images see its libraries.

@@ -9,6 +9,7 @@ from multidf.base.diagnostics.errors import BuildError
 from multidf.base.oci.platform import Platform
 from multidf.base.pb import gateway_pb2 as wire
 from multidf.compiler.request.options import Options
+from multidf.gateway import transport
 from multidf.gateway.bridge import Bridge
 from multidf.gateway.origins import Origins
 
@@ -16,22 +17,19 @@ _ENVELOPE = 4096
 
 
 def serve() -> NoReturn:
-    bridge = Bridge.on_standard_streams()
+    bridge = Bridge(transport.over_standard_streams())
     try:
         outcome = wire.ReturnRequest(result=_respond(bridge))
         size = outcome.ByteSize() + _ENVELOPE
         if size > limits.SMALL_MESSAGE_BYTES and size > bridge.largest_message():
             raise limits.exceeded("the size of the reply, which must fit one gRPC message,", bridge.largest_message())
-    except ConnectionError:
-        # The daemon has gone or has cancelled the build: there is nobody left to tell.
-        os._exit(1)
     except Exception as error:
         from multidf.compiler.replies.failure import status_of
 
         outcome = wire.ReturnRequest(error=status_of(error))
     try:
         bridge.finish(outcome).result()
-    except (BuildError, ConnectionError) as error:
+    except BuildError as error:
         print(f"multi-df: the daemon did not take the result: {error}", flush=True)
         os._exit(1)
     # Tearing the interpreter down would only add to every build's time.

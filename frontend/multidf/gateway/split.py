@@ -33,7 +33,7 @@ _WHOLE = "/whole"
 _UNKNOWN_FIELD = 15
 
 
-class Job(NamedTuple):
+class CutJob(NamedTuple):
     """Only ever read by the image that wrote it, so its format is not a stored one."""
 
     image: bytes
@@ -44,13 +44,13 @@ class Job(NamedTuple):
 
 def step(job: bytes) -> Output:
     """The frontend and the step itself both call this, and so get the same op."""
-    fields = Job._make(pickle.loads(zlib.decompress(job)))
+    fields = CutJob._make(pickle.loads(zlib.decompress(job)))
     whole = Mount(_WHOLE, imported.load(fields.compile_step), read_only=True)
     return steps.python_step(imported.load(fields.image), "multidf.gateway.split", job, [whole], "cut into parts")
 
 
 def pack(image: bytes, compile_step: Output, budget: int) -> bytes:
-    job = Job(image, marshal(compile_step, lean=True).SerializeToString(), budget, os.urandom(16))
+    job = CutJob(image, marshal(compile_step, lean=True).SerializeToString(), budget, os.urandom(16))
     return zlib.compress(pickle.dumps(tuple(job)))
 
 
@@ -83,7 +83,7 @@ def _nearest_place(start: Op) -> tuple[str, int]:
 def main() -> None:
     gc.disable()
     job = Path(steps.JOB).read_bytes()
-    fields = Job._make(pickle.loads(zlib.decompress(job)))
+    fields = CutJob._make(pickle.loads(zlib.decompress(job)))
     root = imported.of_message(pb.Definition.FromString(Path(_WHOLE, BuildOp.DEFINITION_FILE).read_bytes()))
     assert root, "an empty definition is never too large"
     try:

@@ -9,8 +9,7 @@ from multidf.base.llb.definition import marshal
 from multidf.base.llb.ops import Output
 from multidf.base.llb.sources import SourceOp
 from multidf.base.pb import gateway_pb2 as wire
-from multidf.gateway.bridge import Bridge, overlapped
-from multidf.gateway.calls import TOO_LARGE, Call
+from multidf.gateway.bridge import TOO_LARGE, Bridge, Call, overlapped
 
 _RANGE = 8 * limits.MIB
 _IN_FLIGHT = 200

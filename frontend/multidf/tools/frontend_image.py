@@ -18,6 +18,8 @@ from multidf.tools.cache import cache_folder
 
 _PACKAGE = Path(multidf.__file__).parent
 _RECIPE = ("Dockerfile", "requirements.lock")
+# What the Dockerfile copies. A change to the rest of the package needs no new image.
+_MODULES = ("__init__.py", "base/**/*.py", "compiler/**/*.py", "gateway/**/*.py")
 _PYTHON_VERSION = "3.13"
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
@@ -41,7 +43,8 @@ def _worker_architecture(buildctl: list[str]) -> str:
 def layout(buildctl: list[str], say: Callable[[str], None]) -> tuple[Path, str]:
     """The layout's folder and the digest of the image in it."""
     architecture, base = _worker_architecture(buildctl), os.environ.get("MULTIDF_PYTHON_IMAGE", "")
-    contents = {f"frontend/multidf/{path.relative_to(_PACKAGE).as_posix()}": path for path in _PACKAGE.rglob("*.py")}
+    modules = (path for pattern in _MODULES for path in _PACKAGE.glob(pattern))
+    contents = {f"frontend/multidf/{path.relative_to(_PACKAGE).as_posix()}": path for path in modules}
     contents |= {name: _recipe_folder() / name for name in _RECIPE}
     fingerprint = hashlib.sha256(base.encode())
     for name, path in sorted(contents.items()):
