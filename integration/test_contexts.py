@@ -255,3 +255,21 @@ def test_cache_is_exported_and_imported(own_client, route, how):
     extra, opts = ([how, f"type=registry,ref={cache}"], {}) if how.startswith("--") else ([], {how: cache})
     assert own_client.build(folder, opts=route | opts, extra=extra).read("r") == first
     assert own_client.build(folder, opts=route | {"no-cache": "a"}).read("r") != first
+
+
+def test_a_zstd_archive_is_a_context(client, server):
+    """The frame has one block, which is stored as it is."""
+    tar = servers.archive({"Dockerfile": "FROM scratch\nCOPY a /\n", "a": "unpacked"}, "w")
+    frame = b"\x28\xb5\x2f\xfd\x00\x58" + (len(tar) << 3 | 1).to_bytes(3, "little") + tar
+    opts = {"context": server.download(frame), "frontend.caps": "moby.buildkit.frontend.contexts.zstd"}
+    assert client.buildctl(OURS, opts).read("a") == "unpacked"
+
+
+def test_a_policy_that_denies_unknown_locals(client):
+    rules = [{"action": "DENY", "selector": {"identifier": "local://*"}}]
+    rules += [{"action": "ALLOW", "selector": {"identifier": f"local://{name}"}} for name in ("context", "dockerfile")]
+    extra = ["--source-policy-file", client.tree({"p": json.dumps({"rules": rules})}) / "p"]
+    folder = client.tree({"Dockerfile": "FROM scratch\nCOPY a /\n", "a": "a"})
+    assert client.buildctl(OURS, extra=extra, context=folder, dockerfile=folder).files() == ["a"]
+    named = {"context:dockerfiles": "local:dockerfiles"}
+    client.buildctl(OURS, named, extra=extra, context=folder, dockerfiles=folder).failed("denied by policy")

@@ -116,7 +116,6 @@ def test_errors_of_another_kind_or_place_differ(rig, other, complaint):
 
 LISTED = {
     differences.OWN_NAME: "FROM scratch AS busybox ; COPY --from=busybox /bin /",
-    differences.LINKED_OWNER: "FROM busybox ; COPY --link --chmod=600 --chown=nobody --from=alpine /etc /e",
     differences.HEALTHCHECK_FLAG: "FROM scratch ; HEALTHCHECK --what NONE",
     differences.DIRECTIVE_LINE: "# escape=x ; FROM scratch",
     differences.EMPTY_RUN: "FROM busybox ; RUN [] ; ENV a b",

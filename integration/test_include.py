@@ -135,3 +135,33 @@ def test_the_example(client):
     for target, user in (("web", "web"), ("worker", "app")):
         built = client.buildctl(OURS, {"target": target}, context=folder, dockerfile=folder)
         assert built.read("etc/passwd").splitlines()[-1].startswith(f"{user}:") and built.warnings == []
+        plain = client.buildx("build", "-f", f"{target}/Dockerfile", "--output=out", ".", cwd=folder)
+        assert plain.read("etc/passwd") == built.read("etc/passwd")
+
+
+def test_an_entry_file_that_arrives_alone_starts_its_paths_at_the_context(client, server):
+    text = f"# syntax={OURS}\n# include=**/Dockerfile\nFROM scratch\nINCLUDE snip/u.inc\n"
+    files = {"snip/u.inc": "INCLUDE v.inc\n", "snip/v.inc": "COPY --from=lib /a /\n", "a": "found"}
+    # An editor sends its buffer, and the context has the file as it was last saved.
+    folder = client.tree(files | {"lib/Dockerfile": "FROM scratch AS lib\nCOPY a /\n", "Dockerfile": f"{text}FORM x\n"})
+    checked = client.buildx("build", "--call=check", "-f-", ".", cwd=folder, stdin=text)
+    assert "no warnings found" in checked.succeeded().stdout
+    inline = {"target": {"default": {"dockerfile-inline": text, "output": ["out"]}}}
+    (folder / "docker-bake.json").write_text(json.dumps(inline))
+    for words in (
+        ["build", "-f-", "--output=out", "."],
+        ["build", "-f-", "--build-arg=MULTIDF_MESSAGE_BUDGET=0", "--output=out", "."],
+        ["build", "-f", server.download(text.encode()), "--output=out", "."],
+        ["bake"],
+    ):
+        assert client.buildx(*words, cwd=folder, stdin=text).read("a") == "found"
+        shutil.rmtree(folder / "out")
+    missing = client.buildx("build", "-f-", ".", cwd=folder, stdin=f"{text}INCLUDE none\n")
+    missing.failed("Dockerfile:5: cannot include none: no such file")
+
+
+@pytest.mark.parametrize("opts", [{}, {"dockerfilekey": "dockerfile"}], ids=["plain", "keyed"])
+def test_an_entry_file_in_a_real_folder_keeps_its_paths(client, opts):
+    entry = {"Dockerfile": "FROM scratch\nINCLUDE u.inc\n", "u.inc": "COPY a /beside\n"}
+    built = client.buildctl(OURS, opts, context={"a": "a", "u.inc": "COPY a /context\n"}, dockerfile=entry)
+    assert built.files() == ["beside"]

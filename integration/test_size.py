@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import workloads
 from integration.support import layouts
-from integration.support.clients import STOCK, unique, write
+from integration.support.clients import OURS, STOCK, unique, write
 from integration.test_differential import NESTED
 from integration.test_sharing import NAMES, bake, services
 
@@ -115,3 +115,9 @@ def test_the_budget_covers_all_platforms_together(client):
     for platforms, nested in (("linux/amd64", False), ("linux/amd64,linux/arm64", True)):
         built = client.build(files, opts={"platform": platforms}, args={"MULTIDF_MESSAGE_BUDGET": "150000"}).succeeded()
         assert len(built.warnings) == nested
+
+
+def test_an_entry_file_over_16_mib_builds(client):
+    text = "FROM scratch\n" + f"# {'x' * 1000}\n" * 17_000 + "COPY a /\n"
+    built = client.buildctl(OURS, context={"a": "a"}, dockerfile={"Dockerfile": text})
+    assert (built.read("a"), built.warnings) == ("a", [])

@@ -1,3 +1,3 @@
 # syntax=myorg/multi-df
-# image=web -t acme/web web
-# image=worker -t acme/worker worker
+# image=web -t acme/web -f web/Dockerfile .
+# image=worker -t acme/worker -f worker/Dockerfile .

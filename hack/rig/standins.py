@@ -14,9 +14,8 @@ from rig.places import run
 
 PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _STOCK_CAPS = ",".join(
-    f"moby.buildkit.frontend.{cap}" for cap in ("inputs", "subrequests", "contexts", "gitquerystring")
+    f"moby.buildkit.frontend.{cap}" for cap in ("inputs", "subrequests", "contexts", "gitquerystring", "contexts.zstd")
 )
-_NEWER_CAPS = ",moby.buildkit.frontend.contexts.zstd"
 _UNUSED_IN_PYTHON = re.compile(r"__pycache__|/(test|idlelib|tkinter|config-[^/]*)(/|$)")
 _C_LIBRARY = ("libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1")
 
@@ -101,7 +100,6 @@ def stock_frontends(release: str) -> dict[str, Path]:
     return {
         "1": tools.stock_frontend(oracle),
         "1-labs": tools.stock_frontend(oracle, labs=True),
-        "1.26": tools.stock_frontend(tools.OLD_BUILDKIT),
     }
 
 
@@ -114,8 +112,7 @@ def push_all(frontends: Mapping[str, Path]) -> None:
         {"Env": [PATH], "Cmd": ["python3"]},
     )
     for tag, program in frontends.items():
-        caps = _STOCK_CAPS if tag == "1.26" else _STOCK_CAPS + _NEWER_CAPS
-        labels = {"moby.buildkit.frontend.network.none": "true", "moby.buildkit.frontend.caps": caps}
+        labels = {"moby.buildkit.frontend.network.none": "true", "moby.buildkit.frontend.caps": _STOCK_CAPS}
         config = {"Entrypoint": ["/bin/dockerfile-frontend"], "Labels": labels}
         layer = Layer({"bin/dockerfile-frontend": program.read_bytes()})
         registry.push(f"docker/dockerfile:{tag}", [layer.finish()], config)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rig.places import REPO, TOOLS, RigError, run, say
 
 PINNED_BUILDKIT = "v0.35.1"
-# The last daemon without a cap on nested definitions. Its frontend is 1.26, which MULTIDF_STOCK can ask for.
+# The last daemon without a cap on nested definitions.
 OLD_BUILDKIT = "v0.32.2"
 PYTHON_VERSION = "3.13"
 

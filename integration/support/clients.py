@@ -10,7 +10,6 @@ from pathlib import Path
 OURS = "myorg/multi-df"
 STOCK = "docker/dockerfile:1"
 STOCK_LABS = "docker/dockerfile:1-labs"
-STOCK_1_26 = "docker/dockerfile:1.26"
 REPO = Path(__file__).resolve().parents[2]
 _numbers = itertools.count()
 

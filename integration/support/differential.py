@@ -78,8 +78,6 @@ def _compare_refusals(stock, ours, what):
 def _listed_difference(stock, ours, text):
     """The entry of the manual by which we get past an error of stock's, or stop where stock goes on."""
     stock_words, our_words = (each.message if each else "" for each in (stock, ours))
-    if "can't be resolved when used with --link" in stock_words and "--chmod" in _instruction(stock, text):
-        return differences.LINKED_OWNER
     if cycle := re.search(r"circular dependency detected on stage: (\S+)", stock_words):
         is_one_step = len(set(stock.places)) <= 1
         if is_one_step and f"from={cycle[1]}" in re.sub("[\"']", "", _instruction(stock, text)):

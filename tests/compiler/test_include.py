@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import resource
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.cli.main import main
+from multidf.compiler.program.selection import ByName
 from tests.support.edits import commit, git
 from tests.support.literal import Compiled, Link, error
 
@@ -218,7 +220,8 @@ def test_check_shows_the_trail_in_every_format(run):
     assert f"{trail}\nparts/inner.inc:1\n" in run("check E", 1)
     assert trail in run("check E --format=json", 1)
     assert "file=parts/inner.inc,line=1," in run("check E --format=github", 1)
-    (result,) = json.loads(run("check E --format=sarif", 1))["runs"][0]["results"]
+    results = json.loads(run("check E --format=sarif", 1))["runs"][0]["results"]
+    (result,) = (each for each in results if each["ruleId"] == "JSONArgsRecommended")
     places = (each["physicalLocation"] for each in (*result["locations"], *result["relatedLocations"]))
     listed = [(each["artifactLocation"]["uri"], each["region"]["startLine"]) for each in places]
     assert listed == [("parts/inner.inc", 1), ("parts/outer.inc", 4), ("web/Dockerfile", 2)]
@@ -260,3 +263,55 @@ def test_affected_sees_a_fragment(run, monkeypatch):
 def test_bake_gives_a_file_with_a_fragment_to_our_frontend_alone(run):
     assert json.loads(run("bake E"))["target"]["web"]["dockerfile"] == "E"
     assert "web/Dockerfile:2: " in run("bake E --stock", 1)
+
+
+SHARED = {"shared/x": "RUN x", "shared/up": "INCLUDE ../top", "top": "RUN top", "shared/stage": "FROM alpine AS s"}
+
+
+@pytest.mark.parametrize(
+    ("context", "text", "places"),
+    [
+        (".", "FROM alpine ; INCLUDE ../shared/x", ["web/Dockerfile:2: "]),
+        (".", "FROM alpine ; INCLUDE ../web/own", ["web/Dockerfile:2: "]),
+        (".", "FROM alpine ; INCLUDE ../shared/up", ["web/Dockerfile:2: "]),
+        (".", "FROM alpine ; INCLUDE link", ["web/Dockerfile:2: "]),
+        (".", "FROM alpine ; INCLUDE sub/out", ["web/sub/out:1: "]),
+        (".", "# include=../shared/stage ; FROM s", ["web/Dockerfile:1: "]),
+        (".", "# include=linked ; FROM l", ["web/linked:2: "]),
+        ("web", "FROM alpine ; INCLUDE context:../top", ["web/Dockerfile:2: "]),
+        (".", "FROM alpine ; INCLUDE sub/back ; INCLUDE context:shared/up ; INCLUDE context:web/link", []),
+        (".", "# include=context:web/linked ; FROM l", []),
+        (".", "# check=skip=IncludeOutsideFolder ; FROM alpine ; INCLUDE ../shared/x", []),
+        (".", "FROM alpine ; # check=skip=IncludeOutsideFolder ; INCLUDE ../shared/x", []),
+    ],
+)
+def test_a_path_that_a_plain_build_would_not_find_draws_a_warning(context, text, places):
+    files = {"web/own": "RUN own", "web/sub/back": "INCLUDE ../own", "web/sub/out": "INCLUDE ../../top"}
+    files |= {"web/link": Link("../top"), "web/linked": "FROM alpine AS l ; INCLUDE ../top", "web/Dockerfile": text}
+    found = findings(compiled(f"# image=web -f web/Dockerfile {context}", SHARED | files))
+    assert [each.partition("IncludeOutsideFolder")[0] for each in found] == places
+
+
+def test_that_warning_fails_no_check(run):
+    Path("parts/inner.inc").write_text("USER a\n")
+    Path("web/Dockerfile").write_text("# check=error=true\nFROM scratch\nINCLUDE ../parts/outer.inc\n")
+    printed = run("check E")
+    assert "../parts/outer.inc is outside the Dockerfile's folder" in printed and "web/Dockerfile:3" in printed
+
+
+def test_update_bots_read_the_fragments_of_the_examples_and_the_manual():
+    """These are the default patterns of Renovate's dockerfile manager and of Dependabot's docker ecosystem."""
+    renovate = r"(^|/|\.)([Dd]ocker|[Cc]ontainer)file$|(^|/)([Dd]ocker|[Cc]ontainer)file[^/]*$"
+    dependabot = r"(?i)dockerfile|containerfile"
+    root = Path(__file__).parents[2]
+    pages = [root / "README.md", *root.glob("docs/*.md"), *root.glob("examples/**/*Dockerfile*")]
+    names = {name for page in pages for name in re.findall(r"(?m)^INCLUDE (?:\S*[/:])?(\S+)", page.read_text())}
+    assert names
+    assert [name for name in names if not (re.search(renovate, name) and re.search(dependabot, name))] == []
+    assert ByName().choose(names) == []
+
+
+def test_a_piped_entry_file_starts_its_paths_at_the_context(run):
+    command = [sys.executable, "-m", "multidf", "assemble", "/dev/stdin"]
+    done = subprocess.run(command, input="FROM scratch\nINCLUDE parts/inner.inc\n", capture_output=True, text=True)
+    assert "CMD serve" in done.stdout, done.stderr

@@ -176,8 +176,7 @@ def test_triggers_reach_stages_unless_they_are_switched_off():
     assert Compiled(files, "t", images=images).images() == ["alpine", "busybox"]
     assert Compiled(files, "t", images=images, BUILDKIT_DISABLE_ONBUILD="1").images() == ["alpine"]
     assert Compiled(files, "t", images=images, BUILDKIT_DISABLE_ONBUILD="0").images() == ["alpine", "busybox"]
-    unclear = Compiled(files, "t", images=images, BUILDKIT_DISABLE_ONBUILD="maybe")
-    assert unclear.images() == ["alpine", "busybox"] and "invalid BUILDKIT_DISABLE_ONBUILD" in unclear.warnings[0]
+    assert "invalid BUILDKIT_DISABLE_ONBUILD" in error(files, "t", images=images, BUILDKIT_DISABLE_ONBUILD="maybe")
     assert error(files, "t", images=with_triggers("FORM x")).startswith("2:1: ")
 
 

@@ -277,6 +277,22 @@ REFUSED = {
         case("FROM busybox ; COPY --link --chown=nobody a b"),
         "can't be resolved when used with --link",
     ),
+    "link-and-chmod-with-a-named-owner": (
+        case("FROM busybox ; COPY --link --chmod=600 --chown=nobody a b"),
+        "can't be resolved when used with --link",
+    ),
+    "link-with-a-signed-id": (case("FROM scratch ; COPY --link --chown=+5 a b"), "can't be resolved"),
+    "windows-secret-without-target": (
+        case("FROM test/windows ; RUN --mount=type=secret,id=a dir", {"platform": "windows/amd64"}),
+        "secret target is required on Windows",
+    ),
+    "windows-secret-with-relative-target": (
+        case("FROM test/windows ; RUN --mount=type=secret,target=C:a dir", {"platform": "windows/amd64"}),
+        "must be an absolute path",
+    ),
+    "onbuild-switch": (case(TWO, BUILDKIT_DISABLE_ONBUILD="yes"), 'invalid BUILDKIT_DISABLE_ONBUILD value "yes"'),
+    "git-switch": (case(TWO, BUILDKIT_GIT_ADVICE="yes"), "failed to parse build-arg:BUILDKIT_GIT_ADVICE"),
+    "psw-under-check-error": (case("# check=error=true ; FROM busybox ; ENV DB_PSW=x"), "SecretsUsedInArgOrEnv"),
     "copy-url": (case("FROM busybox ; COPY http://h/x b"), "source can't be a URL for COPY"),
     "git-query": (case("FROM busybox ; ADD https://h/r.git?x=1 b"), 'unexpected query "x"'),
     "lint-error": (case("# check=error=true ; FROM busybox as a"), "lint violation found for rules: FromAsCasing"),

@@ -21,7 +21,6 @@ class Difference:
 
 
 OWN_NAME = Difference("`--from` with the stage's own name means the image")
-LINKED_OWNER = Difference("`--link --chmod` with a named owner")
 HEALTHCHECK_FLAG = Difference("An unknown flag on `HEALTHCHECK NONE` is refused")
 WHOLE_SUBFOLDER = Difference("such as `COPY .`, has another cache key")
 EVERY_PATH_IS_SENT = Difference("every path that a step reads is sent")

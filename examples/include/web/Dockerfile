@@ -1,3 +1,4 @@
+# syntax=myorg/multi-df
 FROM alpine
-INCLUDE ../snippets/user.inc NAME=web
+INCLUDE context:snippets/Dockerfile-user.inc NAME=web
 CMD ["echo", "serving"]

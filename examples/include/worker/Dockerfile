@@ -1,3 +1,4 @@
+# syntax=myorg/multi-df
 FROM busybox
-INCLUDE ../snippets/user.inc
+INCLUDE context:snippets/Dockerfile-user.inc
 CMD ["echo", "working"]

@@ -75,14 +75,14 @@ class Compiler:
         if platform not in self._images:
             options = self.options
             builtins = predefined(options.build_platform, platform or options.build_platform, "", options.build_args)
-            arguments = GlobalArgs(self.catalogue.declarations, options, options.build_args, builtins)
+            arguments = GlobalArgs(self.catalogue.declarations, options.build_args, builtins)
             self._images[platform] = images.declare(self.program, arguments, options.build_args)
         return self._images[platform]
 
     def opening_remarks(self, platform: Platform | None) -> Remarks:
         """What can be said before any goal is compiled. An error among these fails every target."""
         said = Remarks()
-        said.add([*self.options.notices, *self._unknown_uncached_images()])
+        said.add(self._unknown_uncached_images())
         said.add(remarks.of_files(self.program, self.options))
         said.add(self.images(platform).remarks)
         return said

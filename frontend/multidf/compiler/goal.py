@@ -21,7 +21,7 @@ from multidf.compiler.lint.config import Remark
 from multidf.compiler.lower import result
 from multidf.compiler.lower.stages import Depth, Lowered, lower
 from multidf.compiler.plan import duplicates, epoch
-from multidf.compiler.plan.planner import Plan, Scope, plan
+from multidf.compiler.plan.planner import Extent, Plan, plan
 from multidf.compiler.plan.twins import Twins
 from multidf.compiler.purposes import Phases
 from multidf.compiler.schedule import Compiling
@@ -130,15 +130,15 @@ class GoalCompiler:
         twins = tuple(unit.catalogue.offers(roots[0].shared_name)) if roots else ()
         return Aim(self._goal.platform, stage, stage_name, twins)
 
-    def _scope(self, unit: Unit, roots: list[StageRef]) -> Scope:
+    def _scope(self, unit: Unit, roots: list[StageRef]) -> Extent:
         options = unit.options
         is_scanned = self._is_root and self._phases.is_built and bool(options.sbom) and not options.request
         if self._goal.targets:
-            return Scope(roots, is_scanned=is_scanned)
+            return Extent(roots, is_scanned=is_scanned)
         everything = [StageRef(each.number) for each in unit.catalogue.stages]
         if self._phases.checks_every_stage and len(unit.program.files) == 1 and roots:
-            return Scope(roots, idle=everything)
-        return Scope([*(StageRef(each.number) for each in roots), *everything])
+            return Extent(roots, idle=everything)
+        return Extent([*(StageRef(each.number) for each in roots), *everything])
 
     def _reached_files(self, planned: Plan) -> set[Source]:
         files = planned.linked.unit.program.files

@@ -38,7 +38,7 @@ class Remarks:
         self._seen |= findings
 
     def enforce(self, strict_files: Set[Source]) -> None:
-        findings = (each for each in self._said if isinstance(each, Finding) and not each.is_new)
+        findings = (each for each in self._said if isinstance(each, Finding) and not each.rule.is_warning_only)
         fatal = [each for each in findings if each.place.outermost.source in strict_files]
         if fatal:
             self._said.append(config.violation(_once_for_each_line(fatal)))

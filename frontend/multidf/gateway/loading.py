@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from multidf.base.diagnostics import limits
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.diagnostics.places import Notice
 from multidf.base.files.tree import DOCKERFILES, ENTRY
@@ -12,7 +11,7 @@ from multidf.compiler.plan.bases import Bases
 from multidf.compiler.program import selection
 from multidf.compiler.program.load import NO_FILES, Loader
 from multidf.compiler.program.model import File, Location, Program
-from multidf.compiler.request import contexts, stock
+from multidf.compiler.request import contexts
 from multidf.compiler.request.contexts import NamedContext
 from multidf.compiler.request.options import Options
 from multidf.compiler.syntax.parser import Dockerfile
@@ -50,11 +49,14 @@ class Loading:
             raise BuildError(NO_FILES.format("`dockerfiles`") + ", or choose them with the build-arg MULTIDF_FILES")
         if entry and chosen is None and not entry.parsed.includes and not entry.parsed.image_lines:
             self._check_is_for_us(entry.parsed)
+        if entry and self._may_be_alone() and not self.loader.names_a_neighbour(entry):
+            self.loader.start_at_context(entry)
         files, notices = chosen or ([], [])
-        if entry and len(entry.source.data) > limits.MESSAGE_BYTES and not self._options.is_stock_1_26:
-            # The daemon refuses it too, before a `# syntax=` line can lead here.
-            notices.append(Notice(f"{entry.source.path} is over 16 MiB, which stock {stock.CURRENT} refuses"))
         return self.loader.program(entry, files, notices)
+
+    def _may_be_alone(self) -> bool:
+        """buildx sets these opts for stdin, a URL and `dockerfile-inline`, and at times for a real folder."""
+        return self._options.opts.get("dockerfilekey") == "dockerfile" and self._origins.filename == "Dockerfile"
 
     def _check_is_for_us(self, entry: Dockerfile) -> None:
         """We never forward a build. So a lone file for some other frontend is refused, not built as a Dockerfile."""
@@ -121,7 +123,7 @@ class Loading:
         tree = Tree(self._bridge, root)
         if not contexts.is_http(context.value) or contexts.git_context(options, context.value):
             return tree, False
-        if contexts.is_archive(tree.start_of(contexts.DOWNLOAD, 1024), options):
+        if contexts.is_archive(tree.start_of(contexts.DOWNLOAD, 1024)):
             return Tree(self._bridge, files.copy_to_root(root, f"/{contexts.DOWNLOAD}", unpack=True)), False
         return tree, True
 

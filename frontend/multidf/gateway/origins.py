@@ -51,9 +51,7 @@ class Origins:
         if not download:
             return False
         try:
-            is_archive = contexts.is_archive(
-                Tree(self._bridge, download).start_of(contexts.DOWNLOAD, 1024), self._options
-            )
+            is_archive = contexts.is_archive(Tree(self._bridge, download).start_of(contexts.DOWNLOAD, 1024))
         except BuildError as error:
             raise error.within("failed to read downloaded context") from None
         if not is_archive:

@@ -1,6 +1,5 @@
 """A request from start to finish."""
 
-from multidf.base.diagnostics.errors import BuildError
 from multidf.base.diagnostics.places import Notice
 from multidf.base.files.tree import CONTEXT, ENTRY
 from multidf.base.llb.ops import Output
@@ -10,7 +9,6 @@ from multidf.compiler.facts.knowledge import Knowledge
 from multidf.compiler.facts.needs import Daemon
 from multidf.compiler.plan.bases import has_uncached_step
 from multidf.compiler.replies import products, result
-from multidf.compiler.request import stock
 from multidf.compiler.request.options import Options
 from multidf.gateway import routes
 from multidf.gateway.bridge import Bridge
@@ -59,21 +57,9 @@ def _build(bridge: Bridge, compiler: Compiler, sources: dict[str, TreeSource], w
     imports = [wire.CacheOptionsEntry(Type=kind, Attrs=attributes) for kind, attributes in options.cache_imports]
     calls = [bridge.solve(definition, imports) for definition in definitions]
     refs = [call.result().ref for call in calls]
-    _blame_tolerated(bridge, refs, remarks.notices())
     if _must_hold_steps(compiler, roots):
         _wait_for_build(bridge, refs)
     return result.result(builds, refs, metadata, options.multi_platform)
-
-
-def _blame_tolerated(bridge: Bridge, refs: list[str], notices: list[Notice]) -> None:
-    """If a build that stock would have refused goes on to fail, that is the likely cause, and the error says so."""
-    tolerated = next((each.message for each in notices if isinstance(each.message, stock.Tolerated)), None)
-    if tolerated is None:
-        return
-    try:
-        _wait_for_build(bridge, refs)
-    except BuildError as error:
-        raise error.within(f"{tolerated.problem}, and the build then failed") from None
 
 
 def _must_hold_steps(compiler: Compiler, roots: list[Output | None]) -> bool:

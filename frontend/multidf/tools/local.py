@@ -59,7 +59,10 @@ class LocalFiles:
         self._options = options
         try:
             if len(typed) == 1 and not os.path.isdir(typed[0]):
-                program = self._loader.program(self._file(typed[0]), [])
+                entry = self._file(typed[0])
+                if typed[0] == "/dev/stdin" or not os.path.isfile(typed[0]):
+                    self._loader.start_at_context(entry)
+                program = self._loader.program(entry, [])
             else:
                 program = self._loader.program(None, *self.chosen(typed, options.files))
         except BuildError as error:

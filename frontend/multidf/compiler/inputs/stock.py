@@ -45,8 +45,6 @@ def _beyond_its_limits(plan: Plan) -> Iterator[BuildError]:
     unit = plan.linked.unit
     file = unit.program.files[0]
     data, start = file.source.data, Place(file.source, 1, 1)
-    if unit.options.is_stock_1_26:
-        yield BuildError("it does not know MULTIDF_STOCK", start)
     if len(data) > _LARGEST_FILE or max(map(len, data.split(b"\n"))) > _LONGEST_LINE:
         yield BuildError("this file, or one of its lines, is too large for it", start)
     # The loader has then converted the file from UTF-16.

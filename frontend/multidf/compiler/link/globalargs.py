@@ -16,9 +16,9 @@ from multidf.base.diagnostics.places import Place, Source
 from multidf.base.gocompat.text import quote
 from multidf.base.oci.platform import Platform
 from multidf.compiler.program.model import File
-from multidf.compiler.request.options import Options
 from multidf.compiler.syntax.expand import Lookup, expand, variables
 from multidf.compiler.syntax.instructions import Arg, Instruction
+from multidf.compiler.syntax.template import Style
 
 PLATFORM_ARGS = frozenset(
     side + part for side in ("BUILD", "TARGET") for part in ("PLATFORM", "OS", "OSVERSION", "ARCH", "VARIANT")
@@ -104,14 +104,12 @@ class GlobalArgs:
     def __init__(
         self,
         declarations: Declarations,
-        options: Options,
         build_args: Mapping[str, str],
         builtins: Mapping[str, str],
         overrides: Mapping[str, str | None] = {},
     ) -> None:
         self.declarations = declarations
         self.builtins = builtins
-        self._options = options
         self._build_args = build_args
         self._overrides = {name: value for name, value in overrides.items() if name in declarations.by_name}
         self._budget = Budget()
@@ -246,7 +244,7 @@ class GlobalArgs:
         if declaration.default is None or declaration.name in self._build_args:
             return []
         source = declaration.file.source
-        names = dict.fromkeys(variables(declaration.default, self._options.style(declaration.instruction.escape)))
+        names = dict.fromkeys(variables(declaration.default, Style(declaration.instruction.escape)))
         return [each for name in names for each in self._givers(source, declaration.position, name)]
 
     def _compute(self, declaration: Declaration) -> Evaluated:
@@ -268,7 +266,7 @@ class GlobalArgs:
                     uses.update(self._evaluated.get(earlier.position, Evaluated()).uses)
             return value
 
-        style = self._options.style(declaration.instruction.escape)
+        style = Style(declaration.instruction.escape)
         try:
             value = expand(declaration.default, style, lookup, self._budget)
         except Undecided as problem:

@@ -9,25 +9,25 @@ from multidf.base.oci import platform as platforms
 from multidf.base.oci import reference
 from multidf.base.oci.platform import Platform
 from multidf.compiler.link.globalargs import GlobalArgs, Traced, Undecided
-from multidf.compiler.link.names import Names, Use
+from multidf.compiler.link.names import Names, UseKind
 from multidf.compiler.link.stages import Head, Written
 from multidf.compiler.lint import rules
 from multidf.compiler.lint.config import Remark
 from multidf.compiler.program.model import File
-from multidf.compiler.request.options import Options
 from multidf.compiler.syntax.expand import expand
+from multidf.compiler.syntax.template import Style
 
 # Comparing every unknown name with every known one would be quadratic.
 _MOST_NAMES_COMPARED = 200
 
 
-def findings_without_build_args(file: File, defaults: GlobalArgs, options: Options, budget: Budget) -> Iterator[Remark]:
+def findings_without_build_args(file: File, defaults: GlobalArgs, budget: Budget) -> Iterator[Remark]:
     """`defaults` are the global ARGs as they would be with no build-args."""
     if defaults.errors_in(file.source):
         return
     for head, opening, _ in file.parsed.stages:
         try:
-            base = expand(head.base, options.style(opening.escape), defaults.lookup(file.source), budget)
+            base = expand(head.base, Style(opening.escape), defaults.lookup(file.source), budget)
         except BuildError:
             return
         try:
@@ -39,10 +39,10 @@ def findings_without_build_args(file: File, defaults: GlobalArgs, options: Optio
 class HeadReader:
     """Reads one FROM line."""
 
-    def __init__(self, stage: Written, arguments: GlobalArgs, options: Options, budget: Budget) -> None:
+    def __init__(self, stage: Written, arguments: GlobalArgs, budget: Budget) -> None:
         self._stage = stage
         self._arguments = arguments
-        self._style = options.style(stage.syntax.opening.escape)
+        self._style = Style(stage.syntax.opening.escape)
         self._budget = budget
         self._used: dict[str, Traced] = {}
         self._remarks: list[Remark] = []
@@ -63,7 +63,7 @@ class HeadReader:
             if stage.name:
                 _check_context_name(stage.name)
                 replacement = names.context(stage.name, platform or requested)
-            base = names.resolve(stage, base_name, Use.FROM, platform)
+            base = names.resolve(stage, base_name, UseKind.FROM, platform)
         except Undecided as undecided:
             problem = undecided.at(stage.place)
         except BuildError as error:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.diagnostics.limits import Budget
-from multidf.base.diagnostics.places import Notice, Place, Source
+from multidf.base.diagnostics.places import Place, Source
 from multidf.base.gocompat.text import boolean, quote
 from multidf.base.gocompat.units import Instant
 from multidf.base.oci.platform import Platform
@@ -15,7 +15,6 @@ from multidf.compiler.link.names import Names
 from multidf.compiler.link.stages import LinkedStage, StageRef, Written, linked_stage
 from multidf.compiler.link.units import Unit
 from multidf.compiler.lint.config import Remark
-from multidf.compiler.request import stock
 
 EPOCH = "SOURCE_DATE_EPOCH"
 NO_TRIGGERS = "BUILDKIT_DISABLE_ONBUILD"
@@ -106,13 +105,13 @@ def link(unit: Unit, aim: Aim, epoch: Epoch | None = None) -> Linked:
         if build_args.pop(EPOCH, None) and epoch.instant:
             build_args[EPOCH] = str(epoch.instant.seconds)
     builtins = predefined(options.build_platform, platform, aim.stage_name, options.build_args)
-    arguments = GlobalArgs(unit.catalogue.declarations, options, options.build_args, builtins, overrides)
+    arguments = GlobalArgs(unit.catalogue.declarations, options.build_args, builtins, overrides)
     names = Names(unit, platform)
     budget = Budget()
 
     def link_stage(number: int) -> LinkedStage:
         written = unit.catalogue.stages[number]
-        head = heads.HeadReader(written, arguments, options, budget).read(names, aim.platform)
+        head = heads.HeadReader(written, arguments, budget).read(names, aim.platform)
         steps, errors = [], []
         for instruction in written.syntax.body:
             try:
@@ -124,13 +123,12 @@ def link(unit: Unit, aim: Aim, epoch: Epoch | None = None) -> Linked:
     return Linked(unit, aim, names, arguments, build_args, epoch, _OnDemand(link_stage))
 
 
-def skips_triggers(linked: Linked) -> tuple[bool, list[Notice]]:
+def skips_triggers(linked: Linked) -> tuple[bool, list[BuildError]]:
     text, place = linked.setting(NO_TRIGGERS)
-    if not text or linked.unit.options.is_stock_1_26:
-        return False, []
-    if boolean(text) is None:
-        return False, [Notice(stock.tolerated(f"invalid {NO_TRIGGERS} value {quote(text)}"), place)]
-    return bool(boolean(text)), []
+    if text and boolean(text) is None:
+        cause = f"strconv.ParseBool: parsing {quote(text)}: invalid syntax"
+        return False, [BuildError(f"invalid {NO_TRIGGERS} value {quote(text)}: {cause}").at(place)]
+    return bool(text and boolean(text)), []
 
 
 class Scoped(NamedTuple):
@@ -143,10 +141,10 @@ class Scoped(NamedTuple):
 def review(linked: Linked) -> Iterator[Scoped]:
     """Everything that can be said without looking at an image, in the order in which stock would say it."""
     unit = linked.unit
-    defaults = GlobalArgs(unit.catalogue.declarations, unit.options, {}, linked.arguments.builtins)
+    defaults = GlobalArgs(unit.catalogue.declarations, {}, linked.arguments.builtins)
     budget = Budget()
     for file in unit.program.files:
-        for finding in heads.findings_without_build_args(file, defaults, unit.options, budget):
+        for finding in heads.findings_without_build_args(file, defaults, budget):
             yield Scoped(finding, file.source)
     for file in unit.program.files:
         yield from (Scoped(error, file.source) for error in linked.arguments.errors_in(file.source))

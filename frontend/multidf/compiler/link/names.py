@@ -24,7 +24,7 @@ from multidf.base.diagnostics.suggest import hint
 from multidf.base.gocompat.text import quote, signed
 from multidf.base.oci import reference
 from multidf.base.oci.platform import Platform
-from multidf.compiler.link.stages import SCRATCH, ContextRef, ImageRef, Ref, StageRef, Step, Written
+from multidf.compiler.link.stages import SCRATCH, ContextRef, ImageRef, LinkedStep, Ref, StageRef, Written
 from multidf.compiler.link.units import Unit
 from multidf.compiler.request import contexts
 from multidf.compiler.request.contexts import NamedContext
@@ -38,7 +38,7 @@ _NO_VARIABLES = (
 )
 
 
-class Use(Enum):
+class UseKind(Enum):
     # It is case-sensitive, and takes a later stage's name for an image.
     FROM = "FROM"
     # These two ignore case, and take the last stage of a name even if that comes later.
@@ -54,10 +54,10 @@ class Names:
         self._is_local = unit.options.local_duplicates
         self._numbered: dict[Source, list[tuple[int, str]]] = {}
 
-    def resolve(self, user: Written, name: str, use: Use, platform: Platform | None = None) -> Ref:
-        if use is Use.FROM:
+    def resolve(self, user: Written, name: str, use: UseKind, platform: Platform | None = None) -> Ref:
+        if use is UseKind.FROM:
             found = self._parent(user, name)
-        elif use is Use.COPY and name[-1].isdigit() and (number := signed(name)) is not None:
+        elif use is UseKind.COPY and name[-1].isdigit() and (number := signed(name)) is not None:
             return self._by_number(user, number)
         else:
             found = self._source(user, name.lower())
@@ -132,12 +132,12 @@ class Names:
             for stage in self._catalogue.by_file[file]:
                 for instruction in stage.syntax.body:
                     for name, use in _written_sources(instruction):
-                        is_number = use is Use.COPY and (not name or signed(name) is not None)
+                        is_number = use is UseKind.COPY and (not name or signed(name) is not None)
                         if not is_number and not self._source(stage, name.lower() or SCRATCH):
                             found.append((stage.position, name or SCRATCH))
         return self._numbered[file]
 
-    def step(self, user: Written, instruction: Instruction, *, is_trigger: bool = False) -> Step:
+    def step(self, user: Written, instruction: Instruction, *, is_trigger: bool = False) -> LinkedStep:
         resolved: dict[str, Ref | None] = {}
         sources = []
         try:
@@ -147,19 +147,19 @@ class Names:
                 sources.append(resolved[name])
         except BuildError as error:
             raise error.at(instruction.place) from None
-        return Step(instruction, tuple(sources), is_trigger)
+        return LinkedStep(instruction, tuple(sources), is_trigger)
 
-    def _step_source(self, user: Written, name: str, use: Use, escape: str) -> Ref | None:
+    def _step_source(self, user: Written, name: str, use: UseKind, escape: str) -> Ref | None:
         if not name:
             # Stock gives a mount without `from` the stage named scratch, if the file has one.
-            return self._source(user, SCRATCH) if use is Use.MOUNT else None
-        if use is Use.COPY and expand(name, Style(escape), no_variables) != name:
+            return self._source(user, SCRATCH) if use is UseKind.MOUNT else None
+        if use is UseKind.COPY and expand(name, Style(escape), no_variables) != name:
             raise BuildError(_NO_VARIABLES)
         return self.resolve(user, name, use)
 
 
-def _written_sources(instruction: Instruction) -> list[tuple[str, Use]]:
+def _written_sources(instruction: Instruction) -> list[tuple[str, UseKind]]:
     command = instruction.command
     if isinstance(command, Run):
-        return [(mount.source, Use.MOUNT) for mount in command.mounts]
-    return [(command.source, Use.COPY)] if isinstance(command, Transfer) else []
+        return [(mount.source, UseKind.MOUNT) for mount in command.mounts]
+    return [(command.source, UseKind.COPY)] if isinstance(command, Transfer) else []

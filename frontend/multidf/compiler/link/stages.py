@@ -10,7 +10,7 @@ from multidf.compiler.link.globalargs import Traced
 from multidf.compiler.lint.config import Remark
 from multidf.compiler.program.model import File
 from multidf.compiler.request.contexts import NamedContext
-from multidf.compiler.syntax.instructions import Instruction, Run, Stage, Transfer
+from multidf.compiler.syntax.instructions import Instruction, ParsedStage, Run, Transfer
 from multidf.compiler.syntax.mounts import may_bind
 
 SCRATCH = "scratch"
@@ -44,7 +44,7 @@ class Written(NamedTuple):
     number: int
     position: int
     file: File
-    syntax: Stage
+    syntax: ParsedStage
 
     @property
     def name(self) -> str:
@@ -81,7 +81,7 @@ class Head(NamedTuple):
         return frozenset(name for name, traced in self.variables.items() if traced.value is not None)
 
 
-class Step(NamedTuple):
+class LinkedStep(NamedTuple):
     instruction: Instruction
     # One for a COPY, and one for each mount of a RUN; None where there is no `from`.
     sources: tuple[Ref | None, ...] = ()
@@ -91,7 +91,7 @@ class Step(NamedTuple):
 class LinkedStage(NamedTuple):
     written: Written
     head: Head
-    steps: tuple[Step, ...]
+    steps: tuple[LinkedStep, ...]
     # For the instructions that are missing from `steps`.
     errors: tuple[BuildError, ...]
     # Each thing that the steps name, with the place of its first use.
@@ -117,11 +117,13 @@ class LinkedStage(NamedTuple):
         edges = [(self.parent, self.written.place)] if self.parent else []
         return edges + [(ref, place) for ref, place in self.sources if isinstance(ref, StageRef)]
 
-    def with_steps(self, steps: Iterable[Step]) -> "LinkedStage":
+    def with_steps(self, steps: Iterable[LinkedStep]) -> "LinkedStage":
         return linked_stage(self.written, self.head, tuple(steps), self.errors)
 
 
-def linked_stage(written: Written, head: Head, steps: tuple[Step, ...], errors: tuple[BuildError, ...]) -> LinkedStage:
+def linked_stage(
+    written: Written, head: Head, steps: tuple[LinkedStep, ...], errors: tuple[BuildError, ...]
+) -> LinkedStage:
     sources: dict[Ref | None, Place] = {}
     reads_context_at = None
     for instruction, refs, _ in steps:

@@ -1,4 +1,4 @@
-"""Stock's 22 rules, and one of ours. Names, descriptions and messages are an output format: tools match on them."""
+"""Stock's 22 rules, and two of ours. Names, descriptions and messages are an output format: tools match on them."""
 
 import re
 from collections.abc import Iterable
@@ -13,6 +13,8 @@ class Rule(NamedTuple):
     template: str
     experimental: bool = False
     documented: bool = True
+    # It never fails `check=error=true`, nor `multi-df check`.
+    is_warning_only: bool = False
 
     @property
     def url(self) -> str:
@@ -29,8 +31,6 @@ class Finding(NamedTuple):
     place: Place
     # The comments above the instruction: a `check=` among them adjusts the rules for it.
     comments: tuple[str, ...]
-    # An earlier release did not make this finding, so it must not fail a build that passed then.
-    is_new: bool = False
 
 
 STAGE_NAME_CASING = Rule("StageNameCasing", "Stage names should be lowercase", "Stage name '{}' should be lowercase")
@@ -142,10 +142,18 @@ NEARLY_DECLARED_IMAGE = Rule(
     "A reference that just misses the tag of a declared image is pulled, not built",
     "{} is pulled: it is not the tag {} of the image {}, declared at {}",
     documented=False,
+    is_warning_only=True,
+)
+INCLUDE_OUTSIDE_FOLDER = Rule(
+    "IncludeOutsideFolder",
+    "An included path should stay within the folders that a plain build sends",
+    "{} is outside {}, so plain `docker buildx bake` and `docker build -f` cannot read it. {}",
+    documented=False,
+    is_warning_only=True,
 )
 
 
 def near_misses(findings: Iterable[Finding]) -> list[Notice]:
-    """The findings of our own rule, for a tool that shows no others."""
+    """The findings of `NearlyDeclaredImage`, for a tool that shows no others."""
     own = (each for each in findings if each.rule is NEARLY_DECLARED_IMAGE)
     return [Notice(f"{each.message} ({each.rule.name})", each.place) for each in own]

@@ -22,6 +22,7 @@ from multidf.compiler.lower.stage import StageState
 from multidf.compiler.request.contexts import is_http
 from multidf.compiler.syntax import heredocs
 from multidf.compiler.syntax.instructions import Add, Heredoc, Transfer
+from multidf.compiler.syntax.template import Style
 
 INLINE_DOCUMENT = Label("[internal] preparing inline document")
 _SYMBOLIC_MODE = r"[ugoa]*+(?:[-+=][rwxXstugo]*+)++"
@@ -46,7 +47,7 @@ def _body(stage: StageState, heredoc: Heredoc) -> str:
     content = heredocs.content(heredoc)
     if not heredoc.expand:
         return content
-    return stage.expand(content, stage.options.style("\\")._replace(quotes=False))
+    return stage.expand(content, Style("\\")._replace(quotes=False))
 
 
 class _Copier:
@@ -56,7 +57,7 @@ class _Copier:
         # Every action starts as a copy of this one.
         self._common = pb.FileActionCopy(
             dest=ospaths.destination(stage.working_dir, command.destination, self._system),
-            owner=owners.owner(stage, command.chown),
+            owner=owners.owner(command.chown),
             exclude_patterns=command.excludes,
             createDestPath=True,
             timestamp=files.NO_TIMESTAMP,
@@ -65,7 +66,9 @@ class _Copier:
         stage.space.budget.growth.spend(len(stage.working_dir) * (len(command.paths) + len(command.heredocs)))
         self._is_linked = command.link and not command.chmod and stage.space.plan.daemon.supports("mergeop")
         if command.link and owners.has_name(self._common.owner):
-            self._refuse_named_owner()
+            # A linked layer has no /etc/passwd.
+            cause = "user and group names can't be resolved when used with --link, use numeric uid[:gid] instead"
+            raise BuildError(f"--chown={command.chown}: {cause}")
         self._common.mode, self._common.modeStr = _mode(command.chmod)
         if command.checksum and len(command.paths) != 1:
             raise BuildError("checksum can't be specified for multiple sources")
@@ -73,14 +76,6 @@ class _Copier:
             raise BuildError("checksum requires HTTP(S) or Git sources")
         name = stage.shown(stage.step.instruction.text, stage.style)
         self._label = Label(stage.next_prefix(stage.platform), name)
-
-    def _refuse_named_owner(self) -> None:
-        """A linked layer has no /etc/passwd. Where `--link` falls back to a plain copy, the name does resolve."""
-        cause = "user and group names can't be resolved when used with --link, use numeric uid[:gid] instead"
-        problem = f"--chown={self._command.chown}: {cause}"
-        if self._is_linked and not self._stage.options.is_stock_1_26:
-            raise BuildError(problem)
-        self._stage.tolerate(problem)
 
     def _source_stage(self) -> Files | None:
         stage, (ref,) = self._stage, self._stage.step.sources

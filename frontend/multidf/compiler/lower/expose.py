@@ -19,8 +19,7 @@ def expose(stage: StageState, command: Expose) -> None:
             ports += expanded
     for port in ports:
         stage.image.ports[port] = None
-    listed = " ".join(ports)
-    stage.record("EXPOSE", f"[{listed}]" if stage.options.is_stock_1_26 else listed)
+    stage.record("EXPOSE", " ".join(ports))
 
 
 def _ports(stage: StageState, spec: str) -> list[str]:

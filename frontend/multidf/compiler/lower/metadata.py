@@ -17,17 +17,19 @@ from multidf.compiler.syntax.instructions import (
     Cmd,
     Entrypoint,
     Env,
-    Label,
     Launch,
     Maintainer,
     Onbuild,
+    SetLabel,
     Shell,
     StopSignal,
     User,
     Volume,
 )
 
-_SECRET_WORDS = {"apikey", "auth", "credential", "credentials", "key", "password", "pword", "passwd", "secret", "token"}
+_SECRET_WORDS = frozenset(
+    {"apikey", "auth", "credential", "credentials", "key", "password", "psw", "pword", "passwd", "secret", "token"}
+)
 _HARMLESS_WORDS = {"public", "file", "version"}
 _SIGNALS = (
     r"(?:SIG)?(?:ABRT|ALRM|BUS|CHLD|CLD|CONT|FPE|HUP|ILL|INT|IO|IOT|KILL|PIPE|POLL|PROF|PWR|QUIT|SEGV|STKFLT|STOP|SYS"
@@ -37,18 +39,15 @@ _SIGNALS = (
 
 
 @lru_cache(maxsize=4096)
-def _secret_words(name: str) -> frozenset[str]:
+def _looks_secret(name: str) -> bool:
     """Kept, since generated stages set the same names again and again."""
     words = frozenset(name.lower().split("_"))
-    return frozenset() if words & _HARMLESS_WORDS else words & {*_SECRET_WORDS, "psw"}
+    return bool(words & _SECRET_WORDS) and not words & _HARMLESS_WORDS
 
 
 def _check_not_secret(stage: StageState, name: str) -> None:
-    if not (words := _secret_words(name)):
-        return
-    is_new = words == {"psw"}
-    if not is_new or not stage.options.is_stock_1_26:
-        stage.report(rules.SECRETS_USED_IN_ARG_OR_ENV, stage.step.instruction.kind, quote(name), is_new=is_new)
+    if _looks_secret(name):
+        stage.report(rules.SECRETS_USED_IN_ARG_OR_ENV, stage.step.instruction.kind, quote(name))
 
 
 def _expanded_pairs(stage: StageState, command: Assignments) -> list[tuple[str, str, Origin]]:
@@ -67,7 +66,7 @@ def env(stage: StageState, command: Env) -> None:
         stage.set_image_variable(name, value, origin)
 
 
-def label(stage: StageState, command: Label) -> None:
+def label(stage: StageState, command: SetLabel) -> None:
     for name, value, _ in _expanded_pairs(stage, command):
         stage.image.labels[name] = value
 

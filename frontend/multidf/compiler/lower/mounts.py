@@ -109,18 +109,19 @@ def _credential(name: str, options: MountOptions, default_mode: int) -> pb.Crede
     return pb.CredentialOpt(ID=name, uid=options.uid, gid=options.gid, mode=mode, optional=not options.required)
 
 
-def _windows_secret_target(stage: StageState, options: MountOptions) -> str:
+def _windows_secret_target(options: MountOptions) -> str:
     target = options.target.replace("\\", "/")
+    name = options.source or options.id or paths.base(target)
+    example = f"on Windows, e.g. --mount=type=secret,id={name},target=C:/path/to/secret"
     if target and not ospaths.is_absolute(target, "windows"):
-        stage.tolerate(f"secret target {quote(target)} must be an absolute path with forward slashes on Windows")
-        return options.target
+        raise BuildError(f"secret target {quote(target)} must be an absolute path with forward slashes {example}")
     if not target and options.env is None:
-        stage.tolerate("secret target is required on Windows")
-    return options.target if stage.options.is_stock_1_26 else target
+        raise BuildError(f"secret target is required {example}")
+    return target
 
 
 def _add_secret(stage: StageState, options: MountOptions, process: pb.ExecOp) -> None:
-    target = _windows_secret_target(stage, options) if stage.platform.os == "windows" else options.target
+    target = _windows_secret_target(options) if stage.platform.os == "windows" else options.target
     name = options.source or options.id or paths.base(target)
     stage.interface.secrets.setdefault(name, Parameter(stage.step.instruction, required=options.required))
     if options.env is not None:

@@ -31,7 +31,7 @@ def run(stage: StageState, command: Run) -> None:
     if sandbox.shm_size > 0:
         mounts.append(Mount("/dev/shm", None, tmpfs=pb.TmpfsOpt(size=sandbox.shm_size)))
 
-    as_written = stage.style._replace(keep_quotes=True, keep_unset=True, keep_escapes=not stage.options.is_stock_1_26)
+    as_written = stage.style._replace(keep_quotes=True, keep_unset=True, keep_escapes=True)
     name = stage.shown(text + summary, as_written, {secret.name: "****" for secret in process.secretenv})
     prefix = stage.next_prefix(stage.process_platform)
     label = Label(prefix, name, text, stage.place, stage.skips_cache, resources=sandbox.resources)

@@ -13,13 +13,12 @@ from multidf.base.oci.layered import Layered
 from multidf.base.oci.platform import Platform
 from multidf.compiler.facts.needs import Origin
 from multidf.compiler.link.globalargs import Traced
-from multidf.compiler.link.stages import LinkedStage, Step, may_read_context
+from multidf.compiler.link.stages import LinkedStage, LinkedStep, may_read_context
 from multidf.compiler.lint import rules
 from multidf.compiler.lower import progress
 from multidf.compiler.lower.readers import Files, Read
 from multidf.compiler.lower.variables import Variables
 from multidf.compiler.lower.workspace import Workspace
-from multidf.compiler.request import stock
 from multidf.compiler.syntax.expand import expand, without_variables
 from multidf.compiler.syntax.instructions import Instruction
 from multidf.compiler.syntax.template import Style
@@ -97,7 +96,7 @@ class StageState:
         self.interface = Interface()
         # Where CMD, ENTRYPOINT and HEALTHCHECK were last set in this stage.
         self.set_at: dict[str, Place] = {}
-        self.step = Step(stage.written.syntax.opening)
+        self.step = LinkedStep(stage.written.syntax.opening)
         # This step used a variable that only the unknown base image could define.
         self.is_guessing = False
         # What this step has read so far. Each is recorded once the step has its op.
@@ -126,7 +125,7 @@ class StageState:
 
     @property
     def style(self) -> Style:
-        return self.options.style(self.step.instruction.escape)
+        return Style(self.step.instruction.escape)
 
     @property
     def working_dir(self) -> str:
@@ -185,14 +184,8 @@ class StageState:
         near = closest(name, known)
         self.report(rules.UNDEFINED_VAR, name, near and f" (did you mean ${near}?)")
 
-    def report(self, rule: rules.Rule, *values: str, place: Place | None = None, is_new: bool = False) -> None:
-        finding = rule.at(place or self.place, *values, comments=self.step.instruction.comments)
-        self.space.remarks.append(finding._replace(is_new=is_new))
-
-    def tolerate(self, problem: str) -> None:
-        """Warn of what only stock 1.26 accepts, unless that is the release asked for."""
-        if not self.options.is_stock_1_26:
-            self.space.remarks.append(Notice(stock.tolerated(problem), self.place))
+    def report(self, rule: rules.Rule, *values: str, place: Place | None = None) -> None:
+        self.space.remarks.append(rule.at(place or self.place, *values, comments=self.step.instruction.comments))
 
     def record(self, *words: str, adds_layer: bool = False) -> None:
         earlier, created = self.image.history, self.space.created

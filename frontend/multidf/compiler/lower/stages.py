@@ -29,7 +29,7 @@ _HANDLERS: dict[type, Callable[[StageState, Any], None]] = {
     ast.Env: metadata.env,
     ast.Expose: expose.expose,
     images.Healthcheck: metadata.healthcheck,
-    ast.Label: metadata.label,
+    ast.SetLabel: metadata.label,
     ast.Maintainer: metadata.maintainer,
     ast.Onbuild: metadata.onbuild,
     ast.Run: run.run,

@@ -40,7 +40,7 @@ def workdir(stage: StageState, command: Workdir) -> None:
         timestamp = files.NO_TIMESTAMP
         if epoch and epoch.instant:
             timestamp = (epoch.instant.seconds * SECOND + 2**63) % 2**64 - 2**63
-        owner = owners.owner(stage, stage.image.user)
+        owner = owners.owner(stage.image.user)
         make = pb.FileActionMkDir(
             path=paths.clean(folder), mode=0o755, makeParents=True, owner=owner, timestamp=timestamp
         )

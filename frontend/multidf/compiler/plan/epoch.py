@@ -17,6 +17,7 @@ from multidf.compiler.request import contexts
 from multidf.compiler.request.options import Options
 from multidf.compiler.syntax.expand import expand
 from multidf.compiler.syntax.instructions import Add, Arg
+from multidf.compiler.syntax.template import Style
 
 _ONE_ADD = f"{EPOCH} stage must contain exactly one remote ADD"
 
@@ -105,7 +106,7 @@ def _source_of_stage(stage: Written, arguments: GlobalArgs, options: Options) ->
         return arguments.get(stage.file.source, name)
 
     def fill(text: str) -> str:
-        return expand(text, options.style(instruction.escape), lookup)
+        return expand(text, Style(instruction.escape), lookup)
 
     instruction = stage.syntax.opening
     if fill(stage.syntax.head.base) != SCRATCH:

@@ -13,7 +13,7 @@ from multidf.compiler.syntax.instructions import (
     Assignments,
     Command,
     Instruction,
-    Mount,
+    MountFlag,
     Run,
     Transfer,
     Value,
@@ -21,7 +21,7 @@ from multidf.compiler.syntax.instructions import (
 )
 
 
-class Line(NamedTuple):
+class LineMeaning(NamedTuple):
     written: Hashable
     references: Hashable
     arguments: Hashable = None
@@ -35,20 +35,20 @@ class Meaning(NamedTuple):
     of_stage: Callable[[StageRef], Hashable]
     of_context: Callable[[File], Hashable]
 
-    def lines(self, stage: LinkedStage) -> Iterator[tuple[Instruction, Line]]:
+    def lines(self, stage: LinkedStage) -> Iterator[tuple[Instruction, LineMeaning]]:
         opening, head, file = stage.written.syntax.opening, stage.head, stage.written.file
         if head.replacement:
-            yield opening, Line("FROM", (head.replacement, head.platform))
+            yield opening, LineMeaning("FROM", (head.replacement, head.platform))
             return
         base = self._reference(head.base) or head.base_name
         reset = stage.written.syntax.head.reset
-        yield opening, Line(("FROM", reset), (base, head.platform), head.problem and head.problem.message)
+        yield opening, LineMeaning(("FROM", reset), (base, head.platform), head.problem and head.problem.message)
         for instruction, sources, is_trigger in stage.steps:
             command = instruction.command
             written = (type(command).__name__, _without_references(command), _escape_if_used(instruction))
             references = tuple(map(self._reference, sources))
             rules = self.of_context(file) if may_read_context(instruction) else None
-            yield instruction, Line((written, is_trigger), references, self._arguments(command, file), rules)
+            yield instruction, LineMeaning((written, is_trigger), references, self._arguments(command, file), rules)
 
     def _reference(self, ref: Ref | None) -> Hashable:
         if isinstance(ref, StageRef):
@@ -77,7 +77,7 @@ def _without_references(command: Command) -> Command:
         return command._replace(source="")
     if isinstance(command, Run):
         specs = (mount.spec.replace(f"from={mount.source}", "from=") for mount in command.mounts)
-        return command._replace(mounts=tuple(Mount(spec, "") for spec in specs))
+        return command._replace(mounts=tuple(MountFlag(spec, "") for spec in specs))
     return command
 
 

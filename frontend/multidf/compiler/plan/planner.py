@@ -16,7 +16,7 @@ from multidf.compiler.plan.reach import BaseKey, Walk
 from multidf.compiler.plan.twins import LOCAL_ADVICE, Twins
 
 
-class Scope(NamedTuple):
+class Extent(NamedTuple):
     roots: Sequence[StageRef]
     # Further stages, whose triggers are left out: a check of one file does so in stock.
     idle: Sequence[StageRef] = ()
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     stages: tuple[LinkedStage, ...]
     # What was reached but is not needed once twins are folded. Its findings still count for its own file.
     spare: tuple[LinkedStage, ...]
-    # The stage that each root of the scope turned out to be, and the same for each folded twin.
+    # The stage that each root of the extent turned out to be, and the same for each folded twin.
     roots: tuple[int, ...]
     folded: Mapping[int, int]
     bases: Mapping[BaseKey, Base]
@@ -44,23 +44,23 @@ class Plan(NamedTuple):
         return {stage.written.file.source for stage in (*self.stages, *self.spare)}
 
 
-def plan(linked: Linked, scope: Scope, written_twins: Twins | None, facts: Facts) -> Plan | Needs:
+def plan(linked: Linked, extent: Extent, written_twins: Twins | None, facts: Facts) -> Plan | Needs:
     bases = Bases(linked.unit.options, facts, linked.aim.platform)
-    skips_triggers, notices = linker.skips_triggers(linked)
+    skips_triggers, bad_setting = linker.skips_triggers(linked)
     walk = Walk(linked, bases, written_twins, skips_triggers)
-    walk.reach(scope.roots)
-    walk.reach(scope.idle, with_triggers=False)
-    contexts = _contexts(linked, scope, walk, bases)
-    scanner = _scanner(linked, walk, facts) if scope.is_scanned else None
+    walk.reach(extent.roots)
+    walk.reach(extent.idle, with_triggers=False)
+    contexts = _contexts(linked, extent, walk, bases)
+    scanner = _scanner(linked, walk, facts) if extent.is_scanned else None
     if walk.needs:
         return Needs(walk.needs)
 
     twins = _compare_reached(linked, walk, contexts)
     stages = {number: _redirected(stage, twins.folded) for number, stage in sorted(walk.stages.items())}
-    roots = [twins.folded.get(ref.number, ref.number) for ref in (*scope.roots, *scope.idle)]
+    roots = [twins.folded.get(ref.number, ref.number) for ref in (*extent.roots, *extent.idle)]
     needed, spare = _ordered(stages, roots, twins.folded, walk.remarks)
     remarks: tuple[Remark, ...] = (
-        *notices,
+        *bad_setting,
         *walk.remarks,
         *surprises.notices(linked, needed, contexts),
         *surprises.near_misses(linked.unit, needed),
@@ -68,12 +68,12 @@ def plan(linked: Linked, scope: Scope, written_twins: Twins | None, facts: Facts
     return Plan(linked, facts.daemon, needed, spare, tuple(roots), twins.folded, walk.bases, contexts, scanner, remarks)
 
 
-def _contexts(linked: Linked, scope: Scope, walk: Walk, bases: Bases) -> dict[Source, Base]:
+def _contexts(linked: Linked, extent: Extent, walk: Walk, bases: Bases) -> dict[Source, Base]:
     unit = linked.unit
     files = {stage.written.file.source: stage.written.file for stage in walk.stages.values()}
     readers = {stage.written.file.source for stage in walk.stages.values() if stage.reads_context_at}
     # For one ordinary Dockerfile stock always loads the rules, and provenance then lists the context.
-    needs_all = scope.is_scanned or (unit.program.is_one_file and unit.program.has_entry)
+    needs_all = extent.is_scanned or (unit.program.is_one_file and unit.program.has_entry)
     contexts = {}
     for source, file in files.items():
         is_needed = needs_all or source in readers

@@ -13,7 +13,7 @@ from multidf.base.oci import reference
 from multidf.base.oci.platform import Platform
 from multidf.compiler.facts.needs import Need, Needs
 from multidf.compiler.link.linker import Linked
-from multidf.compiler.link.stages import ContextRef, ImageRef, LinkedStage, Ref, StageRef, Step, Written
+from multidf.compiler.link.stages import ContextRef, ImageRef, LinkedStage, LinkedStep, Ref, StageRef, Written
 from multidf.compiler.lint import rules
 from multidf.compiler.lint.config import Remark
 from multidf.compiler.plan.bases import Base, Bases, LookupFailed
@@ -108,7 +108,7 @@ class Walk:
             for step in self._triggers(user, texts, place, runs=False):
                 pending += ((source, place, depth + 1) for source in step.sources if source)
 
-    def _triggers(self, user: Written, texts: Sequence[str], place: Place, *, runs: bool) -> list[Step]:
+    def _triggers(self, user: Written, texts: Sequence[str], place: Place, *, runs: bool) -> list[LinkedStep]:
         if self._skips_triggers:
             return []
         steps = []

@@ -45,8 +45,7 @@ def near_misses(unit: Unit, stages: Sequence[LinkedStage]) -> Iterator[Finding]:
             if repository in unit.images.by_repository and repository not in own:
                 tag, image = unit.images.by_repository[repository]
                 values = (ref.name, tag, image.name, str(image.place))
-                finding = rules.NEARLY_DECLARED_IMAGE.at(instruction.place, *values, comments=instruction.comments)
-                yield finding._replace(is_new=True)
+                yield rules.NEARLY_DECLARED_IMAGE.at(instruction.place, *values, comments=instruction.comments)
 
 
 def _borrowed_defaults(linked: Linked, stages: Sequence[LinkedStage]) -> Iterator[Notice]:

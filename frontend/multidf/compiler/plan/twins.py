@@ -12,12 +12,12 @@ from multidf.base.diagnostics.places import Place
 from multidf.compiler.link import order
 from multidf.compiler.link.linker import Linked
 from multidf.compiler.link.stages import LinkedStage, StageRef
-from multidf.compiler.plan.meaning import Line, Meaning
+from multidf.compiler.plan.meaning import LineMeaning, Meaning
 from multidf.compiler.program.model import File
 from multidf.compiler.syntax.instructions import Instruction
 
 LOCAL_ADVICE = "Such a stage can be used only within its own file, or as the target `path:name`: rename one of them"
-# In the order of the fields of a `Line`.
+# In the order of the fields of a `LineMeaning`.
 _REASONS = (
     "",
     " (it resolves to different stages, images or platforms)",
@@ -27,7 +27,7 @@ _REASONS = (
 _MOST_PLACES = 10
 # A stage's number, or a name that stands for all its offers.
 _Node = int | str
-_Side = tuple[Instruction, Line] | None
+_Side = tuple[Instruction, LineMeaning] | None
 
 
 class Twins:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from multidf.base.diagnostics import limits
 from multidf.base.diagnostics.errors import BuildError, shown_path
 from multidf.base.diagnostics.places import Notice, Place, Source
-from multidf.base.files import links
+from multidf.base.files import globs, links
 from multidf.base.files.tree import CONTEXT, DOCKERFILES, FileSource, Kind
 from multidf.base.gocompat import paths
-from multidf.compiler.program import imagelines, libraries, selection, surroundings
+from multidf.compiler.program import imagelines, libraries, outside, selection, surroundings
 from multidf.compiler.program.choose import Chosen, choose, with_neighbours
 from multidf.compiler.program.fragments import Fragments
 from multidf.compiler.program.libraries import Libraries
@@ -19,6 +19,7 @@ from multidf.compiler.program.selection import ByName, Pattern, Selection
 from multidf.compiler.program.sources import Host, Scope, Sources
 from multidf.compiler.program.surroundings import POLICY_FILE, spellings
 from multidf.compiler.request.contexts import IGNORE_FILE, NamedContext
+from multidf.compiler.syntax.instructions import Include, Instruction
 from multidf.compiler.syntax.parser import parse
 
 NO_FILES = "no Dockerfile was found in {}: name files Dockerfile, *.Dockerfile or Dockerfile.*"
@@ -69,6 +70,23 @@ class Loader:
         all_notices = (*image_notices, *library_notices, *notices, *_stray_settings(files, has_entry=bool(entry)))
         chosen_count = len(chosen) if entry else len(files)
         return Program(tuple(files), entry is not None, chosen_count, images, all_notices, self._libraries)
+
+    def start_at_context(self, entry: File) -> None:
+        """For an entry file that arrived without a folder. Its relative paths then start at the build context."""
+        self._sources.lone_entry = entry.location
+
+    def names_a_neighbour(self, entry: File) -> bool:
+        """Whether one of its `INCLUDE` lines or `# include=` patterns names another file of its own source."""
+        commands = (item.command for item in entry.parsed.items if isinstance(item, Instruction))
+        texts = [globs.escape(command.path) for command in commands if isinstance(command, Include)]
+        texts += (text for text, _ in entry.parsed.includes if not text.startswith("!"))
+        try:
+            wanted = selection.by_patterns([Pattern(text) for text in texts])
+            found = choose(self._sources[entry.location.role], wanted) if texts else []
+        except BuildError:
+            # Loading the file meets the same fault, and reports it at its line.
+            return True
+        return any(each.path != entry.location.path for each in found)
 
     def _pasted(self, programs: Sequence[tuple[list[File], Scope]], *, has_entry: bool) -> Iterator[list[File]]:
         """The files of each program with their fragments pasted, less those that are only fragments."""
@@ -142,7 +160,8 @@ class Loader:
             if found[each].has_policy:
                 notices[each].append(_unapplied_policy(file))
         pasted = self._pasted(list(unpasted.values()), has_entry=True)
-        for (each, (_, scope)), members in zip(unpasted.items(), pasted, strict=True):
+        for (each, (written, scope)), members in zip(unpasted.items(), pasted, strict=True):
+            members = outside.with_findings(written, members, scope)
             all_notices = (*notices[each], *_stray_settings(members, has_entry=True))
             yield each, Program(tuple(members), True, notices=all_notices, libraries=dict(scope.libraries))
 
@@ -184,7 +203,12 @@ class Loader:
         for prefix, written in by_prefix.items():
             if all(each.text.startswith("!") for each in written):
                 continue
-            if not prefix:
+            if not prefix and entry.location == self._sources.lone_entry:
+                included, more = self.choose(CONTEXT, selection.by_patterns(written), written)
+                # An editor sends its buffer, so the patterns may match an older copy of the entry file itself.
+                others = [file for file in included if _patterns_of(file) != _patterns_of(entry)]
+                files += list(_new_among(others, files, _FROM_CONTEXT))
+            elif not prefix:
                 own_folder = entry.location.path.rpartition("/")[0]
                 included, more = self.choose(entry.location.role, selection.by_patterns(written, own_folder), written)
                 files += (file for file in included if file.location.path != entry.location.path)
@@ -200,6 +224,10 @@ class Loader:
                 files += included
             notices += more
         return files, notices
+
+
+def _patterns_of(file: File) -> list[str]:
+    return [text for text, _ in file.parsed.includes]
 
 
 def _new_among(files: Sequence[File], known: Sequence[File], prefix: str) -> Iterator[File]:

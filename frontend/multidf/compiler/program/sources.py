@@ -44,6 +44,8 @@ class Sources:
         self._by_role = by_role
         self._host = host
         self._libraries: dict[NamedContext, str | BuildError] = {}
+        # The entry file, if it arrived without a folder, as on stdin.
+        self.lone_entry: Location | None = None
 
     def __getitem__(self, role: str) -> FileSource:
         return self._by_role[role]
@@ -52,6 +54,9 @@ class Sources:
         return self[role].origin(entry) if role == ENTRY else b""
 
     def home(self, location: Location) -> Location:
+        """Where the file's relative paths start."""
+        if location == self.lone_entry:
+            return Location(CONTEXT, "-", location.entry)
         return self._host.original(location) if self._host else location
 
     def library(self, name: str, scope: Scope) -> Address:

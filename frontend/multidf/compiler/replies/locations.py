@@ -41,7 +41,7 @@ def _definition(definition: pb.Definition) -> Json:
     return {"def": list(getattr(definition, "def")), "metadata": metadata, "Source": omit_empty({"locations": located})}
 
 
-class Sources:
+class SourceTable:
     """The files that a reply points into: whole if there is room, else only around its places."""
 
     def __init__(self, first: Source, places: Iterable[Place]) -> None:

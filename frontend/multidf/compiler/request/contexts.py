@@ -149,11 +149,9 @@ def is_zstd(start: bytes) -> bool:
     return is_skippable or start.startswith(b"\x28\xb5\x2f\xfd")
 
 
-def is_archive(start: bytes, options: Options) -> bool:
+def is_archive(start: bytes) -> bool:
     """Whether a download's first 1024 bytes are bzip2, gzip, xz, zstd or tar."""
-    if is_zstd(start):
-        return not options.is_stock_1_26
-    if start.startswith((b"BZh", b"\x1f\x8b\x08", b"\xfd7zXZ\x00")):
+    if is_zstd(start) or start.startswith((b"BZh", b"\x1f\x8b\x08", b"\xfd7zXZ\x00")):
         return True
     block = start[:512]
     checksum = sum(block[:148]) + 8 * ord(" ") + sum(block[156:])

@@ -6,16 +6,13 @@ from typing import NamedTuple
 
 from multidf.base.diagnostics import limits
 from multidf.base.diagnostics.errors import UNIMPLEMENTED, BuildError
-from multidf.base.diagnostics.places import Notice
 from multidf.base.gocompat import jsonfmt
 from multidf.base.gocompat.text import boolean, csv_fields, quote, signed
 from multidf.base.oci import platform as platforms
 from multidf.base.oci import reference
 from multidf.base.oci.platform import Platform
 from multidf.compiler.lint import config
-from multidf.compiler.request import stock
 from multidf.compiler.request.sandbox import Sandbox
-from multidf.compiler.syntax.template import Style
 
 FRONTEND_CAPS = tuple(
     f"moby.buildkit.frontend.{cap}" for cap in ("inputs", "subrequests", "contexts", "gitquerystring", "contexts.zstd")
@@ -49,9 +46,6 @@ class Options:
         self.build_platform = build_platform or platforms.host()
         self.build_args = arguments = _with_prefix(opts, "build-arg:")
         _refuse_unsupported(opts, arguments)
-        self.is_stock_1_26 = stock.wants_previous(arguments)
-        self._styles = {escape: Style(escape, literal_quoted_escapes=not self.is_stock_1_26) for escape in "\\`"}
-        self.notices: list[Notice] = []
         # What every git source gets besides its own attributes.
         self.git_switches = {name: "true" for arg, name in _GIT_SWITCHES.items() if self._is_switched_on(arg)}
         self.labels = _with_prefix(opts, "label:")
@@ -85,11 +79,10 @@ class Options:
 
     def _is_switched_on(self, name: str) -> bool:
         text = self.build_args.get(name)
-        if not text or self.is_stock_1_26:
-            return False
-        if boolean(text) is None:
-            self.notices.append(Notice(stock.tolerated(f"invalid {name} value {quote(text)}")))
-        return bool(boolean(text))
+        if text and boolean(text) is None:
+            cause = f"strconv.ParseBool: parsing {quote(text)}: invalid syntax"
+            raise BuildError(f"failed to parse build-arg:{name}: {cause}")
+        return bool(text and boolean(text))
 
     @property
     def platforms_to_build(self) -> list[Platform | None]:
@@ -101,10 +94,6 @@ class Options:
             return self
         more = {f"build-arg:{name}": value for name, value in build_args.items()}
         return Options({**self.opts, **more}, self.session, self.build_platform)
-
-    def style(self, escape: str) -> Style:
-        """How the words of an instruction with this escape character are expanded."""
-        return self._styles[escape]
 
     def session_for(self, local: str) -> str:
         """The session that serves this local. Under bake, targets share one."""

@@ -127,7 +127,7 @@ def _assign(kind: str, statement: Statement, escape: str) -> ast.Assignments | a
         raise BuildError(f"{kind} names can not be blank")
     legacy_form = len(arguments) == 2 and "=" not in quoted_words(statement.line.rest, escape)[0]
     pairs = tuple(zip(arguments[::2], arguments[1::2], strict=True))
-    return (ast.Env if kind == "ENV" else ast.Label)(pairs, legacy_form)
+    return (ast.Env if kind == "ENV" else ast.SetLabel)(pairs, legacy_form)
 
 
 def _arg(kind: str, statement: Statement, escape: str) -> ast.Arg:

@@ -25,7 +25,7 @@ class From(NamedTuple):
     reset: frozenset[str] = frozenset()
 
 
-class Mount(NamedTuple):
+class MountFlag(NamedTuple):
     # Its fields may hold variables, so they are read when the stage is lowered. `source` may not.
     spec: str
     source: str
@@ -40,7 +40,7 @@ class Run(NamedTuple):
     words: tuple[str, ...]
     shell_form: bool
     heredocs: tuple[Heredoc, ...]
-    mounts: tuple[Mount, ...]
+    mounts: tuple[MountFlag, ...]
     network: str
     security: str
     devices: tuple[Device, ...]
@@ -78,7 +78,7 @@ class Env(Assignments):
     __slots__ = ()
 
 
-class Label(Assignments):
+class SetLabel(Assignments):
     __slots__ = ()
 
 
@@ -182,7 +182,7 @@ class Instruction(NamedTuple):
         return ""
 
 
-class Stage(NamedTuple):
+class ParsedStage(NamedTuple):
     head: From
     opening: Instruction
     body: tuple[Instruction, ...]

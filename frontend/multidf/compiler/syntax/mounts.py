@@ -10,7 +10,7 @@ from multidf.base.gocompat import paths
 from multidf.base.gocompat.text import boolean, csv_fields, quote, unsigned
 from multidf.base.gocompat.units import parse_size
 from multidf.compiler.syntax.expand import is_plain
-from multidf.compiler.syntax.instructions import Device, Mount
+from multidf.compiler.syntax.instructions import Device, MountFlag
 from multidf.compiler.syntax.template import Style
 
 _FROM = re.compile(r"(?i),from=([^,]*)")
@@ -45,7 +45,7 @@ def _fields(spec: str, what: str) -> list[str]:
 
 # Generated builds mount each stage the same way in all that use it.
 @lru_cache(maxsize=1 << 16)
-def read_mount(spec: str) -> Mount:
+def read_mount(spec: str) -> MountFlag:
     """Only `from` is needed to link stages; the rest waits for the stage's variables."""
     if spec and '"' not in spec:
         sources = _FROM.findall("," + spec)
@@ -54,7 +54,7 @@ def read_mount(spec: str) -> Mount:
     for source in sources:
         if "$" in source[:-1]:
             raise BuildError("'from' doesn't support variable expansion, define alias stage instead")
-    return Mount(spec, sources[-1] if sources else "")
+    return MountFlag(spec, sources[-1] if sources else "")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -148,7 +148,7 @@ def read_device(spec: str) -> Device:
     return Device(name, required)
 
 
-def may_bind(mount: Mount) -> bool:
+def may_bind(mount: MountFlag) -> bool:
     """False only if its type is certain, before expansion, to be another."""
     types = [field[5:].lower() for field in _fields(mount.spec, "mounts") if field[:5].lower() == "type="]
     return not types or types[-1] not in _CHOICES["type"][1:]

@@ -11,7 +11,7 @@ from multidf.base.files import decode
 from multidf.compiler.lint import config
 from multidf.compiler.lint.config import Remark
 from multidf.compiler.syntax import commands, includes, style_checks
-from multidf.compiler.syntax.instructions import Arg, From, Include, Instruction, Stage
+from multidf.compiler.syntax.instructions import Arg, From, Include, Instruction, ParsedStage
 from multidf.compiler.syntax.scanner import Scanner, Setting, Statement, setting
 
 # Past this many, a file is most likely no Dockerfile at all.
@@ -36,7 +36,7 @@ class Dockerfile(NamedTuple):
     source: Source
     escape: str = "\\"
     args: tuple[Instruction, ...] = ()
-    stages: tuple[Stage, ...] = ()
+    stages: tuple[ParsedStage, ...] = ()
     syntax: Setting | None = None
     includes: tuple[Setting, ...] = ()
     image_lines: tuple[Setting, ...] = ()
@@ -108,7 +108,7 @@ def arranged(file: Dockerfile, items: Iterable[Item]) -> Dockerfile:
         sorter.add(item)
         if sorter.errors == _MOST_ERRORS:
             break
-    stages = tuple(Stage(head, opening, tuple(body)) for head, opening, body in sorter.stages)
+    stages = tuple(ParsedStage(head, opening, tuple(body)) for head, opening, body in sorter.stages)
     remarks = (*sorter.remarks, *style_checks.of_stages(stages))
     return file._replace(args=tuple(sorter.args), stages=stages, remarks=remarks)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from multidf.compiler.lint import rules
-from multidf.compiler.syntax.instructions import Arg, From, Instruction, Stage
+from multidf.compiler.syntax.instructions import Arg, From, Instruction, ParsedStage
 from multidf.compiler.syntax.scanner import Statement
 
 
@@ -31,7 +31,7 @@ def of_description(instruction: Instruction) -> Iterator[rules.Finding]:
         yield rules.INVALID_DEFINITION_DESCRIPTION.at(instruction.place, instruction.kind, example, comments=comments)
 
 
-def of_stages(stages: tuple[Stage, ...]) -> Iterator[rules.Finding]:
+def of_stages(stages: tuple[ParsedStage, ...]) -> Iterator[rules.Finding]:
     seen = set()
     for head, opening, _ in stages:
         if head.name in ("context", "scratch"):

@@ -18,8 +18,6 @@ class Style(NamedTuple):
     keep_escapes: bool = False
     # An unset variable stays as written instead of vanishing.
     keep_unset: bool = False
-    # In a modifier's pattern, an escape character within single quotes stands for itself. Not so in stock 1.26.
-    literal_quoted_escapes: bool = True
 
 
 class Verbatim(NamedTuple):
@@ -102,7 +100,8 @@ class _Reader:
         self._position = end + 1
         style = self._style
         text = self._text[start - 1 : end + 1] if style.keep_quotes else self._text[start:end]
-        if is_pattern and style.literal_quoted_escapes:
+        # In a modifier's pattern, an escape character within single quotes stands for itself.
+        if is_pattern:
             text = text.replace(style.escape, style.escape * 2)
         return Verbatim(text)
 

@@ -12,7 +12,7 @@ from multidf.base.oci.platform import Platform
 from multidf.compiler import variants
 from multidf.compiler.compile import Compiler, Outcome
 from multidf.compiler.facts.needs import Goal
-from multidf.compiler.link.stages import SCRATCH, ContextRef, ImageRef, Ref, StageRef, Step
+from multidf.compiler.link.stages import SCRATCH, ContextRef, ImageRef, LinkedStep, Ref, StageRef
 from multidf.compiler.plan.meaning import uses_escape
 from multidf.compiler.program.libraries import Libraries
 from multidf.compiler.request.contexts import IGNORE_FILE
@@ -165,7 +165,7 @@ class _Assembler:
         if image and image.labels:
             raise inexpressible("--label adds a label without the history entry that LABEL has").at(image.place)
         yield _comment(f"from {written.place}")
-        for step in [Step(written.syntax.opening), *planned.stage.steps]:
+        for step in [LinkedStep(written.syntax.opening), *planned.stage.steps]:
             try:
                 if step.is_trigger:
                     self._check_trigger(planned, step)
@@ -213,7 +213,7 @@ class _Assembler:
             raise BuildError(f'cannot use stage "{written}", it needs to be defined before the current stage')
         return written if written.lower() == self._name_of(node) else self._name_of(node)
 
-    def _rewrite(self, planned: Planned, step: Step, rewriter: Rewriter) -> None:
+    def _rewrite(self, planned: Planned, step: LinkedStep, rewriter: Rewriter) -> None:
         command = step.instruction.command
         if isinstance(command, Arg):
             pairs = self._redeclared(planned, command, step.instruction.escape)
@@ -235,7 +235,7 @@ class _Assembler:
             (name, self._arguments.redeclaration(name, default, escape, unit, file)) for name, default in command.pairs
         )
 
-    def _check_trigger(self, planned: Planned, step: Step) -> None:
+    def _check_trigger(self, planned: Planned, step: LinkedStep) -> None:
         """A trigger's text is in its parent's config, so it cannot be rewritten."""
         command, stage = step.instruction.command, planned.stage
         if not stage.is_built:

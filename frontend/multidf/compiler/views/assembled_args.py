@@ -12,6 +12,7 @@ from multidf.compiler.link.linker import EPOCH, Linked
 from multidf.compiler.link.units import Unit
 from multidf.compiler.program.model import File
 from multidf.compiler.syntax.expand import Lookup, expand
+from multidf.compiler.syntax.template import Style
 from multidf.compiler.syntax.writer import inexpressible, literal, translate
 from multidf.compiler.variants import platform_pairs
 
@@ -34,9 +35,7 @@ class AssembledArgs:
         if unit.name not in self._real:
             given = unit.options.build_args
             builtins = (predefined(*pair, self._home.aim.stage_name, given) for pair in self._pairs)
-            self._real[unit.name] = [
-                GlobalArgs(unit.catalogue.declarations, unit.options, given, each) for each in builtins
-            ]
+            self._real[unit.name] = [GlobalArgs(unit.catalogue.declarations, given, each) for each in builtins]
         return self._real[unit.name]
 
     def _declare(self) -> Iterator[str]:
@@ -104,6 +103,6 @@ class AssembledArgs:
 
     def _attempt(self, word: str, escape: str, lookup: Lookup) -> str | None:
         try:
-            return expand(word, self._options.style(escape), lookup)
+            return expand(word, Style(escape), lookup)
         except BuildError:
             return None

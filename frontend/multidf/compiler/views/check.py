@@ -11,9 +11,9 @@ from multidf.base.diagnostics.places import Notice, Source
 from multidf.base.gocompat.jsonfmt import omit_empty
 from multidf.compiler.compile import Purpose
 from multidf.compiler.lint.config import LintError
-from multidf.compiler.lint.rules import NEARLY_DECLARED_IMAGE, Finding
+from multidf.compiler.lint.rules import Finding
 from multidf.compiler.plan.duplicates import Clash
-from multidf.compiler.replies.locations import Json, Sources, source_info
+from multidf.compiler.replies.locations import Json, SourceTable, source_info
 from multidf.compiler.views import problems
 from multidf.compiler.views.problems import message_of
 from multidf.compiler.views.report import Audience, Inquiry, Report, unknown_images
@@ -41,8 +41,8 @@ def report(inquiry: Inquiry) -> Report:
         *unknown_images(outcome, "their ENV, SHELL, ONBUILD and platform are not checked"),
     ]
     texts = {"text": partial(_text, inquiry, findings, errors)}
-    # Our own rule only warns, so that it fails no repository that stock's rules pass.
-    passes = not errors and all(each.rule is NEARLY_DECLARED_IMAGE for each in findings)
+    # Our own rules only warn, so that they fail no repository that stock's rules pass.
+    passes = not errors and all(each.rule.is_warning_only for each in findings)
     report = Report(partial(_document, inquiry, findings, errors), texts, remarks.notices(), notes, errors, passes)
     if inquiry.audience is Audience.COMMAND:
         return _for_tools(report, findings, inquiry.compiler.program.files[0].source.path)
@@ -121,7 +121,7 @@ def _document(inquiry: Inquiry, findings: list[Finding], errors: list[BuildError
     place = None
     if error and error.places and not (is_stocks and isinstance(error, LintError)):
         place = excerpts.shown(error.places[0])
-    sources = Sources(program.files[0].source, [*(each.place for each in kept), *filter(None, [place])])
+    sources = SourceTable(program.files[0].source, [*(each.place for each in kept), *filter(None, [place])])
     warnings = [
         {"ruleName": each.rule.name, "description": each.rule.description}
         | omit_empty({"url": each.rule.url, "detail": detail(each), "location": sources.location(each.place)})

@@ -10,7 +10,7 @@ from multidf.compiler.compile import Compiler, Outcome, Purpose
 from multidf.compiler.facts.needs import Goal
 from multidf.compiler.link.globalargs import GlobalArgs, predefined
 from multidf.compiler.lower.stage import Interface, Parameter
-from multidf.compiler.replies.locations import Json, Sources
+from multidf.compiler.replies.locations import Json, SourceTable
 from multidf.compiler.views import nodes
 from multidf.compiler.views.nodes import Node, Planned
 from multidf.compiler.views.report import Inquiry, Report
@@ -85,12 +85,12 @@ class _Outline:
         if image and image.arguments:
             options = self._compiler.options
             builtins = predefined(options.build_platform, planned.plan.linked.platform, "", options.build_args)
-            arguments = GlobalArgs(self._compiler.catalogue.declarations, options, options.build_args, builtins)
+            arguments = GlobalArgs(self._compiler.catalogue.declarations, options.build_args, builtins)
             yield from _with_globals(arguments, image.place.source, sorted(image.arguments), {})
 
     def document(self) -> Json:
         places = (each.instruction.place for named in self._found.values() for _, each in named)
-        sources = Sources(self._compiler.program.files[0].source, places)
+        sources = SourceTable(self._compiler.program.files[0].source, places)
         reply: Json = {"name": self._name, "description": self._description}
         for kind, named in self._found.items():
             reply[kind] = [

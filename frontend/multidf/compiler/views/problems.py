@@ -14,7 +14,7 @@ from multidf.base.diagnostics.redact import redact
 from multidf.base.gocompat import jsonfmt
 from multidf.compiler.lint import config
 from multidf.compiler.lint.config import Remark
-from multidf.compiler.lint.rules import NEARLY_DECLARED_IMAGE, Finding, Rule
+from multidf.compiler.lint.rules import Finding, Rule
 from multidf.compiler.replies.locations import Json
 
 _SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -58,7 +58,7 @@ def _problem(remark: Remark) -> Problem:
         return Problem("error", _ERROR, printable(remark.summary) + ending, spans)
     if isinstance(remark, Notice):
         return Problem("note", _NOTICE, printable(redact(remark.message)) + ending, spans)
-    level = "note" if remark.rule is NEARLY_DECLARED_IMAGE else "warning"
+    level = "note" if remark.rule.is_warning_only else "warning"
     return Problem(level, remark.rule, message_of(remark), spans)
 
 

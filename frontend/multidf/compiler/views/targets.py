@@ -14,7 +14,7 @@ from multidf.compiler.compile import Compiler
 from multidf.compiler.link import linker, targets
 from multidf.compiler.link.units import Unit
 from multidf.compiler.plan import duplicates
-from multidf.compiler.replies.locations import Json, Sources
+from multidf.compiler.replies.locations import Json, SourceTable
 from multidf.compiler.views.report import Inquiry, Report
 
 
@@ -78,7 +78,7 @@ def agreeing_names(compiler: Compiler, platform: Platform | None) -> set[str]:
 
 
 def _document(compiler: Compiler, listed: list[_Target]) -> Json:
-    sources = Sources(compiler.program.files[0].source, (each.place for each in listed))
+    sources = SourceTable(compiler.program.files[0].source, (each.place for each in listed))
     entries = [
         omit_empty(
             {
