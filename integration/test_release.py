@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -76,9 +75,7 @@ def test_a_release_refuses_a_tag_that_is_not_the_version(client):
 
 
 def test_the_workflows_pass_actionlint():
-    with locked("actionlint"):
-        program = tools._conda("actionlint", "actionlint") / "bin/actionlint"
-    run(program, *REPO.glob(".github/workflows/*.yml"), cwd=REPO)
+    run(tools.actionlint(), *REPO.glob(".github/workflows/*.yml"), cwd=REPO)
 
 
 @pytest.fixture(scope="session")
@@ -87,9 +84,7 @@ def sarif_schema():
     with locked("sarif-schema"):
         if not any(folder.glob("*.tgz")):
             folder.mkdir(parents=True, exist_ok=True)
-            path = os.environ["PATH"]
-            if not shutil.which("npm"):
-                path = f"{tools._conda('nodejs', 'nodejs')}/bin:{path}"
+            path = f"{tools.node_folder()}:{os.environ['PATH']}"
             run("npm", "pack", SCHEMA_PACKAGE, cwd=folder, env={"PATH": path})
     with tarfile.open(next(folder.glob("*.tgz"))) as package:
         return json.load(package.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json"))

@@ -13,9 +13,9 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 90
-    # The rig needs Debian, Go and root. Its buildkitd cannot keep its state on the container's own overlay.
+    # The rig needs Debian and root. Its buildkitd cannot keep its state on the container's own overlay.
     container:
-      image: golang:1.26-bookworm
+      image: python:3.11-bookworm
       options: --privileged
       volumes:
         - rig:/rig
@@ -27,10 +27,4 @@ jobs:
           persist-credentials: false
       # The checkout belongs to the runner's user, and the tests run as root.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      # Debian's own Python is older than 3.11.5.
-      - uses: mamba-org/setup-micromamba@v3
-        with:
-          micromamba-binary-path: /usr/local/bin/micromamba
-          environment-name: test
-          create-args: python=3.11
-      - run: micromamba run --name test hack/test
+      - run: hack/test

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from rig import registry, standins, tools
@@ -25,6 +25,14 @@ http = true
 enabled = true
 networkMode = "host"
 """
+_CLIENT_PROGRAMS = {
+    "bin/docker": tools.docker,
+    "docker/cli-plugins/docker-buildx": tools.buildx,
+    "docker/cli-plugins/docker-compose": tools.compose,
+    "docker-5/cli-plugins/docker-buildx": tools.buildx,
+    "docker-5/cli-plugins/docker-compose": tools.compose_5,
+}
+_STAND_IN_SOURCES = (REPO / "hack/rig/standins.py", REPO / "hack/rig/registry.py")
 
 
 def _fingerprint(paths: Iterable[Path]) -> str:
@@ -32,6 +40,22 @@ def _fingerprint(paths: Iterable[Path]) -> str:
     for path in sorted(paths):
         digest.update(f"{path.relative_to(REPO)}\0".encode() + path.read_bytes())
     return digest.hexdigest()
+
+
+def _image_sources() -> list[Path]:
+    """What our image is built from: the Dockerfile, and the paths that .dockerignore lets through."""
+    lines = (REPO / ".dockerignore").read_text().splitlines()
+    roots = [REPO / "Dockerfile", *(REPO / line[1:] for line in lines if line.startswith("!"))]
+    below = (path for root in roots for path in (root, *root.rglob("*")))
+    return [path for path in below if path.is_file() and path.parent.name != "__pycache__"]
+
+
+def _other_clients() -> str:
+    """The end of a rig's name, if its buildx or compose is not the pinned one."""
+    buildx, compose = tools.chosen_buildx(), tools.chosen_compose()
+    return f"-buildx-{buildx}" * (buildx != tools.BUILDX.pinned) + f"-compose-{compose}" * (
+        compose != tools.PINNED_COMPOSE
+    )
 
 
 def _share(source: str, destination: str) -> None:
@@ -60,7 +84,7 @@ def wheels() -> Path:
 class Rig:
     def __init__(self, name: str = "main", release: str = "", worker_config: str = "") -> None:
         self.release = release or os.environ.get("MULTIDF_RIG_BUILDKIT") or tools.PINNED_BUILDKIT
-        self.folder = STATE / f"{name}-{self.release}"
+        self.folder = STATE / f"{name}-{self.release}{_other_clients()}"
         self.socket = self.folder / "buildkitd.sock"
         self.namespace = Namespace(self.folder)
         self.registry = Service(self.folder, "registry")
@@ -84,11 +108,12 @@ class Rig:
         folders = {"DOCKER_CONFIG": self.folder / "docker-5", "BUILDX_CONFIG": self.folder / "docker/buildx"}
         return self.exports() | {name: str(folder) for name, folder in folders.items()}
 
-    def up(self) -> None:
+    def up(self, *, minimal: bool = False) -> None:
+        """With `minimal`, only what buildctl needs to run our frontend: no docker, buildx, compose or stock image."""
         if os.geteuid() != 0:
             raise RigError("buildkitd's OCI worker needs root: run this with sudo")
         with locked("rig"):
-            self._link_programs()
+            self._link(self._daemon_programs())
             if not self.namespace.holder.pid:
                 self.down()
                 self.namespace.start()
@@ -96,8 +121,11 @@ class Rig:
                 self.namespace.call(self._start_registry)
             if not self.daemon.pid:
                 self.namespace.call(self._start_daemon)
-            self._create_builder()
             self._push_images()
+            if not minimal:
+                self._link(_CLIENT_PROGRAMS)
+                self._create_builder()
+                self._push_stock()
 
     def down(self) -> None:
         for service in (self.daemon, self.registry, self.namespace.holder):
@@ -116,28 +144,27 @@ class Rig:
         for stamp in other.folder.glob("*.stamp"):
             shutil.copy(stamp, self.folder)
 
-    def _link_programs(self) -> None:
-        programs = {
+    def _daemon_programs(self) -> dict[str, Callable[[], Path]]:
+        return {
             "bin/buildkitd": lambda: tools.buildkit("buildkitd", self.release),
             "bin/buildctl": lambda: tools.buildkit("buildctl", self.release),
             "bin/runc": tools.runc,
-            "bin/docker": tools.docker,
             "bin/docker-registry": tools.registry,
-            "docker/cli-plugins/docker-buildx": tools.buildx,
-            "docker/cli-plugins/docker-compose": tools.compose,
-            "docker-5/cli-plugins/docker-buildx": tools.buildx,
-            "docker-5/cli-plugins/docker-compose": tools.compose_5,
         }
+
+    def _link(self, programs: Mapping[str, Callable[[], Path]]) -> None:
         for name, find in programs.items():
             link = self.folder / name
-            if not link.exists():
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.unlink(missing_ok=True)
-                link.symlink_to(find())
+            # A plugin's pin may have moved since it was linked. Any other program that works can stay.
+            if link.exists() and (link.parent.name == "bin" or link.readlink() == find()):
+                continue
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(find())
 
     def _start_registry(self) -> None:
         config = self.folder / "registry.yml"
-        storage = {"filesystem": {"rootdirectory": str(self.folder / "registry")}}
+        storage = {"filesystem": {"rootdirectory": str(self.folder / "registry")}, "delete": {"enabled": True}}
         log = {"level": "error", "accesslog": {"disabled": True}}
         config.write_text(json.dumps({"version": 0.1, "log": log, "storage": storage, "http": {"addr": registry.HOST}}))
         program = self.folder / "bin/docker-registry"
@@ -166,17 +193,15 @@ class Rig:
             run(*create, env=self.exports())
 
     def _push_images(self) -> None:
-        bases = _fingerprint([REPO / "hack/rig/standins.py", REPO / "hack/rig/registry.py"])
+        bases = _fingerprint(_STAND_IN_SOURCES)
         if self._outdated("stand-ins", bases):
             say("pushing the stand-in images")
             # No package registry can be reached from inside the namespace.
             tools.busybox()
             tools.python_prefix()
-            frontends = standins.stock_frontends(self.release)
-            self.namespace.call(lambda: standins.push_all(frontends))
+            self.namespace.call(standins.push_bases)
             (self.folder / "stand-ins.stamp").write_text(bases)
-        sources = [REPO / "Dockerfile", REPO / "requirements.lock", *(REPO / "frontend").rglob("*.py")]
-        ours = bases + _fingerprint(sources)
+        ours = bases + _fingerprint(_image_sources())
         if self._outdated("frontend", ours):
             say(f"building {IMAGE}")
             run(
@@ -186,6 +211,13 @@ class Rig:
                 env=self.exports(),
             )
             (self.folder / "frontend.stamp").write_text(ours)
+
+    def _push_stock(self) -> None:
+        wanted = _fingerprint(_STAND_IN_SOURCES) + tools.oracle_for(self.release)
+        if self._outdated("stock", wanted):
+            frontends = standins.stock_frontends(self.release)
+            self.namespace.call(lambda: standins.push_frontends(frontends))
+            (self.folder / "stock.stamp").write_text(wanted)
 
     def _outdated(self, name: str, fingerprint: str) -> bool:
         stamp = self.folder / f"{name}.stamp"

@@ -103,7 +103,7 @@ def stock_frontends(release: str) -> dict[str, Path]:
     }
 
 
-def push_all(frontends: Mapping[str, Path]) -> None:
+def push_bases() -> None:
     for name, command in (("busybox", "sh"), ("alpine", "/bin/sh"), ("ubuntu", "/bin/sh")):
         registry.push(f"library/{name}:latest", [shell_layer(name)], {"Env": [PATH], "Cmd": [command]})
     registry.push(
@@ -111,6 +111,9 @@ def push_all(frontends: Mapping[str, Path]) -> None:
         [shell_layer("debian"), _python_layer()],
         {"Env": [PATH], "Cmd": ["python3"]},
     )
+
+
+def push_frontends(frontends: Mapping[str, Path]) -> None:
     for tag, program in frontends.items():
         labels = {"moby.buildkit.frontend.network.none": "true", "moby.buildkit.frontend.caps": _STOCK_CAPS}
         config = {"Entrypoint": ["/bin/dockerfile-frontend"], "Labels": labels}

@@ -1,30 +1,27 @@
 """Finds the programs that the rig needs, and installs the missing ones from package registries."""
 
+import importlib.util
 import os
 import re
 import shutil
-from functools import cache
+import sys
 from pathlib import Path
-from typing import NamedTuple
 
-from rig.places import REPO, TOOLS, RigError, run, say
+from rig import conda, debian, golang
+from rig.places import REPO, run
 
 PINNED_BUILDKIT = "v0.35.1"
 # The last daemon without a cap on nested definitions.
 OLD_BUILDKIT = "v0.32.2"
+# The oldest that the manual names for `publish`.
+OLDEST_BUILDX = "v0.23.0"
+PINNED_COMPOSE = "2.38.2"
 PYTHON_VERSION = "3.13"
+# As `requires-python` in pyproject.toml.
+_OLDEST_PYTHON = (3, 11, 5)
 
-
-class GoProject(NamedTuple):
-    name: str
-    module: str
-    pinned: str
-    # The Go module that pins its programs and all their dependencies.
-    folder: Path
-
-
-BUILDKIT = GoProject("buildkit", "github.com/moby/buildkit", PINNED_BUILDKIT, REPO / "hack/tools")
-BUILDX = GoProject("buildx", "github.com/docker/buildx", "v0.39.1", REPO / "hack/tools/buildx")
+BUILDKIT = golang.Project("buildkit", "github.com/moby/buildkit", PINNED_BUILDKIT, REPO / "hack/tools")
+BUILDX = golang.Project("buildx", "github.com/docker/buildx", "v0.39.1", REPO / "hack/tools/buildx")
 _STOCK_FRONTEND = "frontend/dockerfile/cmd/dockerfile-frontend"
 
 
@@ -33,13 +30,13 @@ def buildkit(program: str, release: str = PINNED_BUILDKIT) -> Path:
     found = shutil.which(program)
     if found and f" {release} " in run(found, "--version"):
         return Path(found).resolve()
-    return _go_tool(BUILDKIT, program, f"cmd/{program}", release)
+    return golang.program(BUILDKIT, program, f"cmd/{program}", release)
 
 
 def stock_frontend(release: str, *, labs: bool = False) -> Path:
     if labs:
-        return _go_tool(BUILDKIT, "dockerfile-frontend-labs", _STOCK_FRONTEND, release, tags="dfunset,dfreset")
-    return _go_tool(BUILDKIT, "dockerfile-frontend", _STOCK_FRONTEND, release)
+        return golang.program(BUILDKIT, "dockerfile-frontend-labs", _STOCK_FRONTEND, release, tags="dfunset,dfreset")
+    return golang.program(BUILDKIT, "dockerfile-frontend", _STOCK_FRONTEND, release)
 
 
 def oracle_for(release: str) -> str:
@@ -47,137 +44,81 @@ def oracle_for(release: str) -> str:
     return max(release, PINNED_BUILDKIT, key=lambda version: [int(part) for part in version[1:].split(".")])
 
 
-def newest(project: GoProject) -> str:
-    """The newest release for which the module proxy has every dependency. Says which it passed over."""
-    listed = run("go", "list", "-m", "-versions", project.module, cwd=project.folder).split()
-    releases = [version for version in listed if re.fullmatch(r"v[\d.]+", version)]
-    for release in reversed(releases[releases.index(project.pinned) + 1 :]):
-        try:
-            _module(project, release)
-        except RigError as error:
-            say(f"{project.name} {release} cannot be had: {str(error).strip().splitlines()[-1].strip()}")
-        else:
-            return release
-    return project.pinned
-
-
-@cache
-def _module(project: GoProject, release: str) -> Path:
-    """A Go module whose tools are of that release."""
-    if release == project.pinned:
-        return project.folder
-    module = TOOLS / f"{project.name}-{release}/module"
-    module.mkdir(parents=True, exist_ok=True)
-    # Starting without requirements gives each dependency the version that this release was made with.
-    header = (project.folder / "go.mod").read_text().partition("require ")[0]
-    (module / "go.mod").write_text(f"{header}require {project.module} {release}\n")
-    run("go", "mod", "tidy", cwd=module)
-    return module
-
-
-def _go_tool(project: GoProject, name: str, package: str, release: str, tags: str = "") -> Path:
-    binary = TOOLS / f"{project.name}-{release}" / name
-    if binary.exists():
-        return binary
-    if not shutil.which("go"):
-        raise RigError(f"Go 1.26 or newer is needed to build {name}")
-    say(f"building {name} {release} (minutes for the first program, then cached)")
-    partial = binary.with_suffix(".partial")
-    stamp = f"-s -w -X {project.module}/version.Version={release}"
-    command = ("go", "build", "-tags", tags, "-ldflags", stamp, "-o", partial, f"{project.module}/{package}")
-    run(*command, cwd=_module(project, release), env={"CGO_ENABLED": "0"})
-    return partial.rename(binary)
-
-
 def runc() -> Path:
-    return _on_path("runc", (1, 1)) or _conda("runc", "runc") / "bin/runc"
+    return _on_path("runc", (1, 1)) or conda.installed("runc", "runc") / "bin/runc"
 
 
 def docker() -> Path:
-    return _on_path("docker", (23, 0)) or _conda("docker-cli", "docker-cli") / "bin/docker"
+    return _on_path("docker", (23, 0)) or conda.installed("docker-cli", "docker-cli") / "bin/docker"
 
 
 def buildx() -> Path:
-    return _go_tool(BUILDX, "docker-buildx", "cmd/buildx", os.environ.get("MULTIDF_RIG_BUILDX") or BUILDX.pinned)
+    return golang.program(BUILDX, "docker-buildx", "cmd/buildx", chosen_buildx())
+
+
+def chosen_buildx() -> str:
+    return os.environ.get("MULTIDF_RIG_BUILDX") or BUILDX.pinned
 
 
 def compose() -> Path:
-    return _conda("compose-2.38", "docker-compose=2.38.2") / "bin/docker-compose"
+    return _compose(chosen_compose())
+
+
+def chosen_compose() -> str:
+    return os.environ.get("MULTIDF_RIG_COMPOSE") or PINNED_COMPOSE
 
 
 def compose_5() -> Path:
-    return _conda("compose-5.5", "docker-compose=5.5.1") / "bin/docker-compose"
+    return _compose("5.5.1")
+
+
+def _compose(version: str) -> Path:
+    name = {PINNED_COMPOSE: "2.38", "5.5.1": "5.5"}.get(version, version)
+    return conda.installed(f"compose-{name}", f"docker-compose=={version}") / "bin/docker-compose"
+
+
+def cosign() -> Path:
+    return conda.installed("cosign", "cosign") / "bin/cosign"
+
+
+def actionlint() -> Path:
+    return conda.installed("actionlint", "actionlint") / "bin/actionlint"
+
+
+def node_folder() -> Path:
+    """The folder with `npm` and the `node` that it runs."""
+    found = shutil.which("npm")
+    return Path(found).parent if found else conda.installed("nodejs", "nodejs") / "bin"
+
+
+def python_for_venv() -> Path:
+    """This Python, unless it is too old for the project or cannot make a venv. Debian's own may be both."""
+    if sys.version_info >= _OLDEST_PYTHON and importlib.util.find_spec("ensurepip"):
+        return Path(sys.executable)
+    return conda.installed("python-3.11", "python>=3.11.5,<3.12") / "bin/python"
 
 
 def registry() -> Path:
-    return _on_path("docker-registry", (2, 7)) or _debian("docker-registry") / "usr/bin/docker-registry"
+    return _on_path("docker-registry", (2, 7)) or debian.unpacked("docker-registry") / "usr/bin/docker-registry"
 
 
 def busybox() -> Path:
-    return next(path for path in _debian("busybox-static").rglob("bin/busybox") if path.is_file())
+    return next(path for path in debian.unpacked("busybox-static").rglob("bin/busybox") if path.is_file())
 
 
 def python_prefix() -> Path:
     """A relocatable, profile-optimised CPython, as the official image has."""
-    return _conda(f"python-{PYTHON_VERSION}", f"python={PYTHON_VERSION}", "pip", "libstdcxx")
+    return conda.installed(f"python-{PYTHON_VERSION}", f"python={PYTHON_VERSION}", "pip", "libstdcxx")
 
 
-def _on_path(program: str, oldest: tuple[int, int], ask: str = "--version") -> Path | None:
+def _on_path(program: str, oldest: tuple[int, int]) -> Path | None:
     found = shutil.which(program)
     if not found:
         return None
-    version = re.search(r"(\d+)\.(\d+)\.\d+", run(found, ask))
+    version = re.search(r"(\d+)\.(\d+)\.\d+", run(found, "--version"))
     return Path(found).resolve() if version and (int(version[1]), int(version[2])) >= oldest else None
-
-
-def _conda(name: str, *packages: str) -> Path:
-    prefix = TOOLS / f"conda-{name}"
-    if not (prefix / ".complete").exists():
-        installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-        if not installer:
-            raise RigError(f"micromamba, mamba or conda is needed to install {packages[0]} from conda-forge")
-        say(f"installing {packages[0]} from conda-forge")
-        shutil.rmtree(prefix, ignore_errors=True)
-        run(installer, "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages)
-        (prefix / ".complete").touch()
-    return prefix
 
 
 def docker_engine() -> list[Path]:
     """The folders with dockerd and containerd, from the first Debian release whose engine has a BuildKit new enough."""
-    return [_debian("docker.io", "trixie") / "usr/sbin", _debian("containerd", "trixie") / "usr/bin"]
-
-
-def _debian(package: str, suite: str = "") -> Path:
-    """Unpack rather than install, so that no service starts and nothing on the machine is replaced."""
-    root = TOOLS / f"debian-{package}"
-    if not root.exists():
-        say(f"unpacking Debian's {package}")
-        download = TOOLS / f"download-{package}"
-        shutil.rmtree(download, ignore_errors=True)
-        download.mkdir(parents=True)
-        run("apt-get", *_apt_options(suite), "download", package, cwd=download)
-        run("dpkg-deb", "--extract", next(download.glob("*.deb")), download / "root")
-        os.rename(download / "root", root)
-        shutil.rmtree(download)
-    return root
-
-
-@cache
-def _apt_options(suite: str) -> list[str]:
-    """Fresh package lists: the machine's own, or private ones for another suite on the machine's mirror."""
-    options = []
-    if suite:
-        _apt_options("")
-        mirror = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[0]
-        folder = TOOLS / f"apt-{suite}"
-        (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
-        keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-        (folder / "sources.list").write_text(f"deb [signed-by={keyring}] {mirror} {suite} main\n")
-        settings = {"Etc::SourceList": folder / "sources.list", "Etc::SourceParts": "-", "Cache": folder}
-        options = [f"-oDir::{name}={value}" for name, value in (settings | {"State::Lists": folder / "lists"}).items()]
-    try:
-        run("apt-get", *options, "update")
-    except RigError:
-        say("apt-get update reported errors; going on with the lists that it did fetch")
-    return options
+    return [debian.unpacked("docker.io", "trixie") / "usr/sbin", debian.unpacked("containerd", "trixie") / "usr/bin"]
