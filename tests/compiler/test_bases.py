@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from multidf.base.diagnostics.errors import BuildError
 from multidf.base.llb.definition import marshal
 from multidf.compiler.facts.needs import IgnoreNeed, ImageFact, ImageNeed
 from tests.support.literal import SHELL, Compiled, error, shell_image
@@ -130,3 +131,10 @@ def test_a_stage_may_be_replaced_by_an_image_that_names_no_platform():
 
     compiled = Compiled({"f": "FROM missing AS x ; FROM x"}, opts={"context:x": "docker-image://alpine"}, images=images)
     assert compiled.env["A"] == "1"
+
+
+def test_a_missing_image_in_a_mount_is_blamed_on_the_reached_run():
+    run = "RUN --mount=type=cache,target=/c \\ ;   --mount=from=missing,target=/m \\ ;   true"
+    with pytest.raises(BuildError, match="missing") as failure:
+        _ = Compiled({"f": f"FROM alpine AS unreached ; {run} ; FROM alpine ; RUN first ; {run} ; RUN last"}).build
+    assert [(place.first, place.last) for place in failure.value.places] == [(7, 9)]

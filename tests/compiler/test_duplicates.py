@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from multidf.base.llb.definition import marshal
 from tests.support.literal import SHELL, Compiled, error, shell_image
 
 LOCAL = {"MULTIDF_DUPLICATES": "local"}
@@ -94,3 +95,33 @@ def test_unreached_twins_may_have_undecided_args_and_bad_rules():
     files |= {"a.dockerignore": "[", "b.dockerignore": "["}
     assert Compiled(files, "t").images() == []
     assert "different ignore rules" in error(files | {"b.dockerignore": "x["}, "t")
+
+
+@pytest.mark.parametrize("target", ["b", "c"])
+def test_twins_whose_triggers_resolve_differently_do_not_fold(target):
+    files = {"A": "FROM alpine AS base ; ONBUILD COPY --from=build /who /who"}
+    for name in "bc":
+        files[name] = f"FROM alpine AS build ; RUN echo {name} >/who ; FROM base AS app ; FROM app AS {name}"
+    assert Compiled(files, target, **LOCAL).commands() == [f"echo {target} >/who"]
+    assert 'duplicate stage "app"' in error(files, "app", **LOCAL)
+
+
+@pytest.mark.parametrize("setting", ["SOURCE_DATE_EPOCH", "BUILDKIT_DISABLE_ONBUILD"])
+def test_the_first_of_two_twin_targets_does_not_decide_a_setting(setting):
+    files = {value: f"ARG {setting}={value} ; FROM alpine AS t" for value in "01"}
+    assert f"disagree on the default of ARG {setting}, at 0:1 and 1:1" in error(files, "t")
+    assert Compiled(files, "t", **{setting: "1"}).config == Compiled(files, "1:t").config
+    assert Compiled(files | {"0": "FROM alpine AS t"}, "t").config == Compiled(files, "1:t").config
+
+
+@pytest.mark.parametrize("wishes", [("true", "false"), ("false", "true")])
+def test_twins_are_scanned_if_either_file_asks(wishes):
+    def images(need):
+        fact = shell_image(need)
+        return fact._replace(config=json.dumps({**json.loads(fact.config), "config": {"Cmd": ["scan"]}}).encode())
+
+    twins = (f"ARG BUILDKIT_SBOM_SCAN_STAGE={wish} ; FROM alpine AS x ; RUN x" for wish in wishes)
+    files = dict(zip("ab", twins, strict=True))
+    files["c"] = "ARG BUILDKIT_SBOM_SCAN_STAGE=false ; FROM scratch AS c ; COPY --from=x / /"
+    build = Compiled(files, "c", opts={"attest:sbom": "generator=busybox"}, images=images).build
+    assert b"/run/src/extras/sbom-x" in marshal(build.sbom).SerializeToString()

@@ -52,3 +52,20 @@ def test_the_epoch_may_be_the_time_of_a_stages_source(body, args, identifier):
 def test_a_stage_that_cannot_give_the_epoch(stage, words):
     message = error({"1": stage, "2": "FROM scratch AS t"}, "t", SOURCE_DATE_EPOCH="stamp")
     assert message.startswith("1:1: ") and words in message
+
+
+def test_an_ambiguous_source_of_the_epoch_is_an_error():
+    files = {name: f"FROM scratch AS stamp ; ADD https://example.test/{name} /" for name in "ab"}
+    files["t"] = "FROM alpine AS t"
+    message = error(files, "t", SOURCE_DATE_EPOCH="stamp", MULTIDF_DUPLICATES="local")
+    assert 'duplicate stage "stamp" is defined differently at a:1 and b:1' in message
+    assert Compiled(files | {"b": files["a"]}, "t", SOURCE_DATE_EPOCH="stamp", MULTIDF_DUPLICATES="local").images() == [
+        "alpine"
+    ]
+
+
+def test_the_first_of_two_twins_does_not_decide_the_source_of_the_epoch():
+    files = {name: f"ARG G={name} ; FROM scratch AS stamp ; ADD https://example.test/$G /" for name in "ab"}
+    files["t"] = "FROM scratch AS t"
+    assert "different sources at a:2 and b:2" in error(files, "t", SOURCE_DATE_EPOCH="stamp")
+    assert Compiled(files, "t", SOURCE_DATE_EPOCH="stamp", G="given").build

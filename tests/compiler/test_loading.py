@@ -267,3 +267,29 @@ def test_only_so_many_links_are_followed():
 
     assert links.resolve(MemorySource(chain(limits.LINKS_IN_A_PATH)), ["0"])["0"].entry
     assert not links.resolve(MemorySource(chain(limits.LINKS_IN_A_PATH + 1)), ["0"])["0"].entry
+
+
+PARTS = {"a.Dockerfile": "FROM scratch AS a ; COPY . /", "a.Dockerfile.dockerignore": "notes.txt"}
+
+
+def test_a_companion_survives_a_pattern_that_removes_its_name():
+    files = {f"parts/{name}": text for name, text in PARTS.items()}
+    files["E"] = "# include=parts/* ; # include=!parts/*.Dockerfile.*"
+    assert Compiled(files, "a", entry="E").transfers() == [([], ["notes.txt"])]
+
+
+@pytest.mark.parametrize("includes", [["parts/*.Dockerfile"], ["parts"], ["parts/a.Dockerfile", "parts/b.Dockerfile"]])
+def test_a_linked_folder_is_as_good_as_the_real_one(includes):
+    files = {f"real/{name}": text for name, text in PARTS.items()}
+    files |= {"real/b.Dockerfile": "FROM a AS b", "parts": Link("real")}
+    files["E"] = " ; ".join(f"# include={each}" for each in includes)
+    compiled = Compiled(files, "b", entry="E")
+    assert compiled.paths() == ["E", "parts/a.Dockerfile", "parts/b.Dockerfile"]
+    assert compiled.transfers() == [([], ["notes.txt"])]
+
+
+def test_a_file_of_the_context_is_not_taken_for_an_equal_one_in_another_folder():
+    text = "FROM alpine"
+    files = {"E": "# include=a/Dockerfile ; # include=context:b/Dockerfile", "a/Dockerfile": text, "b/Dockerfile": text}
+    program = Compiled(files, entry="E").compiler.program
+    assert [file.source.path for file in program.files] == ["E", "a/Dockerfile", "b/Dockerfile"]

@@ -82,3 +82,46 @@ def test_assemble_names_the_ignore_file_that_it_needs_and_refuses_two():
 def test_a_context_image_that_cannot_be_looked_up_is_noted_as_unknown():
     (note,) = Compiled({"f": "FROM x"}, opts={"context:x": "docker-image://missing"}).view("graph").notes
     assert note.startswith("base images were not looked up (x)")
+
+
+HARD_TO_ASSEMBLE = {
+    "the builder's architecture in one file and the target's in another": {
+        "1": "ARG A=$BUILDARCH ; FROM alpine AS a ; ARG A ; RUN a",
+        "2": "ARG A=$TARGETARCH ; FROM alpine AS t ; ARG A ; COPY --from=a x y ; RUN t",
+    },
+    "a file's own default under ONBUILD ARG": {
+        "1": "FROM alpine AS base ; ONBUILD ARG V ; ONBUILD RUN echo $V",
+        "2": "ARG V=two ; FROM base AS two",
+        "3": "ARG V=three ; FROM base AS t ; COPY --from=two x y",
+    },
+    "ONBUILD under another escape character": {
+        "1": "FROM alpine AS base ; ONBUILD ENV P=a\\b",
+        "2": "# escape=` ; FROM base AS t ; RUN x",
+    },
+    "ONBUILD written under another escape character": {
+        "1": "# escape=` ; FROM alpine AS base ; ONBUILD ENV P=a\\b",
+        "2": "FROM base AS t ; RUN x",
+    },
+    "twins on the host's platform alone": {
+        "1": "FROM alpine:$TARGETARCH AS x",
+        "2": "FROM alpine:amd64 AS x ; FROM x AS t",
+    },
+    "twins by an ARG, on the host's platform alone": {
+        "1": "ARG A=$TARGETARCH ; FROM alpine AS x ; ARG A ; RUN x ; FROM x AS one",
+        "2": "ARG A=amd64 ; FROM alpine AS x ; ARG A ; RUN x ; FROM x AS t ; COPY --from=one a b",
+    },
+}
+
+
+@pytest.mark.parametrize("name", HARD_TO_ASSEMBLE)
+def test_assemble_gives_the_same_build_or_refuses_with_a_place(name):
+    files = HARD_TO_ASSEMBLE[name]
+    try:
+        text = Compiled(files, "t", **LOCAL).assembled()
+    except BuildError as refusal:
+        assert refusal.places and "cannot be expressed in one Dockerfile" in refusal.message
+        return
+    for platform in ("linux/amd64", "linux/arm64"):
+        original = Compiled(files, "t", opts={"platform": platform}, **LOCAL)
+        again = Compiled({"f": text.encode()}, "t", opts={"platform": platform})
+        assert (again.ops(names=False), again.config) == (original.ops(names=False), original.config)

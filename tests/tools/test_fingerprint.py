@@ -1,4 +1,4 @@
-"""`multi-df hash --offline`. integration/test_changes.py holds fingerprints to the daemon."""
+"""`multi-df hash --offline`. integration/test_edits.py holds fingerprints to the daemon."""
 
 import hashlib
 import json
