@@ -44,7 +44,7 @@ class Repo:
 
     def run(self, *words, stdin="", status=0):
         self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-        code = main(["affected", *words])
+        code = main(["affected", "--offline", *words])
         said = self._capsys.readouterr()
         assert code == status and "bug in" not in said.err, said.err
         return said

@@ -9,7 +9,8 @@ import pytest
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.llb import giturl
-from multidf.tools import checkouts
+from multidf.tools.access import Access
+from multidf.tools.checkouts import Checkouts
 from tests.support.literal import Compiled
 
 COMMIT = "a" * 40
@@ -74,13 +75,18 @@ def git(folder, line):
     return subprocess.check_output(["git", *settings, *line.split()], cwd=folder, text=True).strip()
 
 
+def folder_of(url, offline):
+    return Checkouts(offline=offline).folder_of(url, Access())
+
+
 def test_the_cache_is_independent_of_the_users_repository_and_settings(tmp_path, monkeypatch):
     remote = tmp_path / "remote"
     (remote / "sub").mkdir(parents=True)
     (remote / "sub/a.inc").write_bytes(b"RUN a\n")
+    (remote / ".gitattributes").write_text("*.inc filter=lfs\n")
     for line in ("init -qb main", "add .", "commit -qm1"):
         git(remote, line)
-    (tmp_path / "settings").write_text("[core]\nautocrlf = true\n")
+    (tmp_path / "settings").write_text('[core]\nautocrlf = true\n[filter "lfs"]\nsmudge = tr a b\nrequired = true\n')
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "settings"))
     # As within a pre-commit hook.
@@ -88,13 +94,13 @@ def test_the_cache_is_independent_of_the_users_repository_and_settings(tmp_path,
     url = giturl.parse("git://host/r#main:sub")._replace(remote=str(remote))
 
     with pytest.raises(BuildError, match="not in the cache"):
-        checkouts.folder_of(url, offline=True)
-    folder = checkouts.folder_of(url, offline=False)
+        folder_of(url, offline=True)
+    folder = folder_of(url, offline=False)
     assert (tmp_path / folder / "a.inc").read_bytes() == b"RUN a\n" and not (tmp_path / "index").exists()
     remote.rename(tmp_path / "gone")
-    assert checkouts.folder_of(url, offline=True) == folder
+    assert folder_of(url, offline=True) == folder
     with pytest.raises(BuildError, match="has no folder"):
-        checkouts.folder_of(url._replace(subdir=".."), offline=True)
+        folder_of(url._replace(subdir=".."), offline=True)
 
 
 def test_a_server_of_plain_files_and_a_submodule(tmp_path, monkeypatch):
@@ -115,6 +121,6 @@ def test_a_server_of_plain_files_and_a_submodule(tmp_path, monkeypatch):
             git(tmp_path / name, line)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        folder = checkouts.folder_of(giturl.parse(f"http://127.0.0.1:{server.server_port}/outer.git"), offline=False)
+        folder = folder_of(giturl.parse(f"http://127.0.0.1:{server.server_port}/outer.git"), offline=False)
         server.shutdown()
     assert [(tmp_path / folder / path).read_text() for path in ("a.inc", "sub/a.inc")] == ["outer", "inner"]

@@ -12,7 +12,7 @@ from multidf.base.files import links
 from multidf.base.files.disk import DiskSource
 from multidf.cli.main import main
 from tests.support.edits import commit, git
-from tests.test_affected import IMAGES, one, repo  # noqa: F401
+from tests.tools.test_affected import IMAGES, one, repo  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -92,7 +92,9 @@ def test_graph_takes_a_context_as_the_build_does(repo, capsys, name):
 
 
 def piped(data):
-    done = subprocess.run([sys.executable, "-m", "multidf", "affected", "Dockerfile"], input=data, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "multidf", "affected", "--offline", "Dockerfile"], input=data, capture_output=True
+    )
     return done.returncode, done.stdout.decode().split() or done.stderr.decode()
 
 

@@ -9,13 +9,13 @@ from multidf.base.diagnostics.errors import BuildError, shown_path, shown_text
 from multidf.base.diagnostics.redact import redact
 from multidf.base.files.tree import with_folders
 from multidf.cli import flags, terminal
-from multidf.tools import git
+from multidf.tools import builder, git
 from multidf.tools.affected import history, listed
 from multidf.tools.affected.changes import Changes, machine_path
 
 SUMMARY = "List the targets and images that a change can affect"
 EXAMPLE = "multi-df affected images.Dockerfile --since origin/main"
-_BLIND = "base images are not looked up: their ONBUILD triggers, and new images under their tags, are not seen"
+_BLIND = "base images are not looked up: their ONBUILD triggers are not seen"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,12 +25,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=("text", "json"), default="text", help="json is a list of names")
     add("--why", action="store_true", help="give the chain from each target to a change")
     add("--target", metavar="STAGE", help="only this target")
+    add("--offline", action="store_true", help="look no base image up, and so miss its ONBUILD triggers")
     flags.add_to(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     # This imports networkx, which `--help` should not wait for.
     from multidf.tools.affected.find import find
+    from multidf.tools.registry.client import Registry
 
     request = flags.request_of(arguments, arguments.paths)
     if arguments.since is None and (sys.stdin is None or sys.stdin.isatty()):
@@ -38,7 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         return 2
     top = "" if arguments.since is None else git.top_of([".", arguments.context])
     changes = history.changes_since(top, arguments.since) if top else _piped_changes()
-    project, chains, errors = find(request, changes, with_chains=arguments.why)
+    with Registry(builder.find(), terminal.progress) as registry:
+        project, chains, errors = find(request, changes, registry, with_chains=arguments.why)
     for path in dict.fromkeys([*request.paths, *project.folders.values()]):
         if top and machine_path(top) not in ("", *with_folders(machine_path(path))):
             terminal.tell("warning", [f"{shown_path(path)} is outside {shown_path(top)}: its changes are not seen"])
@@ -50,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         terminal.tell("why", reasons)
     else:
         terminal.write(shown_text("".join(f"{line}\n" for line in reasons or chains)))
-    terminal.tell("note", [_BLIND])
+    terminal.tell("note", [_BLIND] if arguments.offline else [])
     return 0
 
 

@@ -38,7 +38,11 @@ def run(arguments: argparse.Namespace) -> int:
     terminal.tell("warning", [*project.notices, *said.notices()])
     names = [name for word in arguments.names for name in (_piped_names() if word == "-" else [word])]
     printed, notices = bake_file(
-        project, names if arguments.names else None, is_for_stock=arguments.stock, reuses=arguments.reuse
+        project,
+        names if arguments.names else None,
+        terminal.progress,
+        is_for_stock=arguments.stock,
+        reuses=arguments.reuse,
     )
     terminal.tell("note", notices)
     if variables := ", ".join(project.secret_variables):

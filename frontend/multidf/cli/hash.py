@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from multidf.base.diagnostics.errors import shown_text
 from multidf.base.diagnostics.redact import redact
 from multidf.cli import flags, terminal
-from multidf.tools import hashing, images
+from multidf.tools import builder, hashing, images
 from multidf.tools.hashing import Hashed
 from multidf.tools.project import open_project
-from multidf.tools.registry import Registry
+from multidf.tools.registry.client import Registry
 
 SUMMARY = "Print a fingerprint of each image, which changes when the image would"
 EXAMPLE = "multi-df hash images.Dockerfile"
@@ -31,14 +31,14 @@ def run(arguments: argparse.Namespace) -> int:
     request = flags.request_of(arguments, [arguments.source])
     project = open_project(request)
     terminal.tell("warning", project.notices)
-    registry = None if arguments.offline else Registry()
-    if registry:
-        project = hashing.looking_up(project, registry)
+    pulls = None
+    if not arguments.offline:
+        project, pulls = hashing.looking_up(project, Registry(builder.find(), terminal.progress))
     members = project.members(arguments.names) if arguments.names else images.everything(project)
     if unlinked := [name for name in members if name in project.unlinked]:
         terminal.tell("note", [f"a target that is not linked has no fingerprint: {', '.join(unlinked)}"])
     asked = [images.image_name(project, name) for name in members if name not in project.unlinked]
-    hashed = hashing.hash_images(project, asked, registry)
+    hashed = hashing.hash_images(project, asked, pulls)
     terminal.tell("warning", hashed.notices)
     names = list(dict.fromkeys(asked if arguments.names else hashed.images))
     values = {name: hashed.images[name].fingerprint for name in names}

@@ -48,6 +48,10 @@ def tell(kind: str, notices: Iterable[Notice | str]) -> None:
         say(f"{kind}: {redact(str(notice))}")
 
 
+def progress(text: str) -> None:
+    tell("multi-df", [text])
+
+
 def show_error(error: BuildError) -> None:
     blocks = ""
     for place in with_trails(error.places):

@@ -3,7 +3,6 @@
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
-from functools import cache
 
 from multidf.base.diagnostics.errors import BuildError, printable
 from multidf.base.diagnostics.redact import redact
@@ -24,16 +23,18 @@ _AS_THE_DAEMON = (
     "core.eol=lf",
     f"core.attributesFile={os.devnull}",
     f"core.hooksPath={os.devnull}",
+    "core.symlinks=true",
 )
+_DAEMONS_UMASK = 0o022
 
 
 def run(folder: str, *words: str, stdin: bytes = b"") -> bytes:
     return _run(["-C", folder, *words], stdin, os.environ)
 
 
-def _run(words: list[str], stdin: bytes, environment: Mapping[str, str]) -> bytes:
+def _run(words: list[str], stdin: bytes, environment: Mapping[str, str], umask: int = -1) -> bytes:
     try:
-        done = subprocess.run(["git", *words], input=stdin, env=environment, capture_output=True, check=False)
+        done = subprocess.run(["git", *words], input=stdin, env=environment, capture_output=True, umask=umask)
     except FileNotFoundError:
         raise BuildError("this needs git, which is not on the PATH") from None
     if done.returncode:
@@ -41,10 +42,10 @@ def _run(words: list[str], stdin: bytes, environment: Mapping[str, str]) -> byte
     return done.stdout
 
 
-def _run_unattended(*words: str) -> bytes:
+def _run_unattended(variables: Mapping[str, str], *words: str) -> bytes:
     """For a call to a server. The user's stored credentials apply, but neither git nor ssh can ask for any."""
     environment = {name: value for name, value in os.environ.items() if name not in _OWN_REPOSITORY}
-    return _run(list(words), b"", environment | _NEVER_ASK)
+    return _run(list(words), b"", {**environment, **_NEVER_ASK, **variables}, _DAEMONS_UMASK)
 
 
 def top_of(folders: Iterable[str]) -> str:
@@ -58,28 +59,29 @@ def top_of(folders: Iterable[str]) -> str:
     raise failures[0]
 
 
-def commit_named(url: GitUrl) -> str:
-    """The commit that the URL's ref names now, as the daemon would choose it."""
+def commit_named(url: GitUrl, variables: Mapping[str, str] = {}) -> str:
+    """The commit that the URL's ref names now, as the daemon would choose it. `variables` give git credentials."""
     if is_commit(url.ref):
         names: tuple[str, ...] = (url.ref,)
     elif url.fetch_by_commit and is_commit(url.checksum):
         names = (url.checksum,)
     else:
-        names = _objects_named(url.remote, url.ref)
+        names = _objects_named(url.remote, url.ref, variables)
     if not any(name.startswith(url.checksum) for name in names):
         raise BuildError(f"{redact(url.remote)}: expected checksum to match {url.checksum}, got {names[-1]}")
     return names[-1]
 
 
-def check_out(url: GitUrl, commit: str, folder: str, git_folder: str) -> None:
+def check_out(url: GitUrl, commit: str, folder: str, git_folder: str, variables: Mapping[str, str]) -> None:
     """Writes the commit's files to a new folder, with its submodules unless the URL turns them off."""
-    settings = [word for setting in _AS_THE_DAEMON for word in ("-c", setting)]
+    settings = [word for setting in (*_AS_THE_DAEMON, *_without_filters()) for word in ("-c", setting)]
 
     def run_inside(*words: str) -> None:
-        _run_unattended("-C", folder, *settings, *words)
+        _run_unattended(variables, "-C", folder, *settings, *words)
 
     hashing = "sha1" if len(commit) == 40 else "sha256"
-    _run_unattended("init", "-q", "--template=", f"--object-format={hashing}", "--separate-git-dir", git_folder, folder)
+    creation = ("init", "-q", "--template=", f"--object-format={hashing}", "--separate-git-dir", git_folder, folder)
+    _run_unattended({}, *creation)
     run_inside("remote", "add", "--", "origin", url.remote)
     try:
         run_inside("fetch", "-q", "--depth=1", "origin", commit)
@@ -91,12 +93,18 @@ def check_out(url: GitUrl, commit: str, folder: str, git_folder: str) -> None:
         run_inside("submodule", "-q", "update", "--init", "--recursive")
 
 
-@cache
-def _objects_named(remote: str, ref: str) -> tuple[str, ...]:
+def _without_filters() -> list[str]:
+    """Settings that turn off each filter of the user's, such as that of git-lfs. The daemon has none."""
+    names = os.fsdecode(_run_unattended({}, "config", "--list", "--name-only")).splitlines()
+    filters = sorted({name.rpartition(".")[0] for name in names if name.startswith("filter.")})
+    return [f"{each}.{setting}" for each in filters for setting in ("smudge=", "process=", "required=false")]
+
+
+def _objects_named(remote: str, ref: str, variables: Mapping[str, str]) -> tuple[str, ...]:
     """The commit comes last. An annotated tag is an object of its own, and a checksum may name either."""
     wanted = ref or "HEAD"
     try:
-        listing = _run_unattended("ls-remote", "--", remote, wanted, wanted + "^{}")
+        listing = _run_unattended(variables, "ls-remote", "--", remote, wanted, wanted + "^{}")
     except BuildError as error:
         raise error.within(f"failed to fetch remote {redact(remote)}") from None
     rows = (line.partition("\t") for line in os.fsdecode(listing).splitlines())

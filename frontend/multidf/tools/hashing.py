@@ -1,7 +1,6 @@
 """`hash_images` gives the fingerprints of some images, and of all that they use."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from multidf.base.diagnostics.errors import BuildError
@@ -16,10 +15,12 @@ from multidf.compiler.inputs.listing import Listings
 from multidf.compiler.inputs.record import GoalInputs, Inputs
 from multidf.compiler.lint.rules import near_misses
 from multidf.compiler.program.libraries import is_commit
-from multidf.tools import git
+from multidf.tools.access import Access
+from multidf.tools.checkouts import Checkouts
 from multidf.tools.images import image_name, machine
 from multidf.tools.project import UNKNOWN_CONTEXT, Project
-from multidf.tools.registry import Registry
+from multidf.tools.pulls import Pulls
+from multidf.tools.registry.client import Registry
 
 # The settings of a bake target that reach every RUN, and so its cache key.
 _RUN_SETTINGS = ("network", "extra-hosts", "shm-size", "ulimits")
@@ -40,21 +41,24 @@ class Hashed(NamedTuple):
     notices: Sequence[Notice]
 
 
-def looking_up(project: Project, registry: Registry) -> Project:
+def looking_up(
+    project: Project, registry: Registry, builder: str = "", *, forgives: bool = False
+) -> tuple[Project, Pulls]:
     """The same project, with a compiler that knows the configs of pulled images."""
     compiler = project.compiler
     # Only a frontend that the user has named may run, since it gets their credentials.
     syntax = compiler.program.files[0].parsed.syntax
     frontend = compiler.options.build_args.get("BUILDKIT_SYNTAX") or (syntax.value if syntax else "")
-    knowledge = compiler.knowledge.with_supplier((ImageNeed,), partial(registry.pulled, frontend))
-    return project._replace(compiler=Compiler(compiler.program, compiler.options, knowledge))
+    pulls = Pulls(registry, frontend, builder)
+    knowledge = compiler.knowledge.with_supplier((ImageNeed,), pulls.supply_if_possible if forgives else pulls.supply)
+    return project._replace(compiler=Compiler(compiler.program, compiler.options, knowledge)), pulls
 
 
-def hash_images(project: Project, names: Sequence[str], registry: Registry | None) -> Hashed:
+def hash_images(project: Project, names: Sequence[str], pulls: Pulls | None) -> Hashed:
     """Without a registry nothing is looked up. With one, the project must be `looking_up` there."""
     project.require_folders()
     _refuse_unknown_contexts(project)
-    world = _World(registry)
+    world = _World(project, pulls)
     files = Listings(project.folders)
     inputs: dict[Goal, GoalInputs] = {}
     prints: dict[Goal, PlatformPrint] = {}
@@ -69,7 +73,7 @@ def hash_images(project: Project, names: Sequence[str], registry: Registry | Non
         notices += [*outcome.remarks.notices(), *near_misses(outcome.remarks.findings())]
         for goal, each in outcome.inputs().items():
             if goal not in inputs:
-                inputs[goal] = each
+                inputs[goal], world.image = each, goal.image
                 prints[goal] = PlatformPrint(each, prints, _run_settings(project, goal.image), files, world)
         # An image that is used has a fingerprint for its own platforms too.
         pending = [name for name in dict.fromkeys(goal.image for goal in inputs) if name not in hashed]
@@ -97,24 +101,27 @@ def _run_settings(project: Project, image: str) -> dict[str, object]:
 
 
 class _World:
-    def __init__(self, registry: Registry | None) -> None:
-        self._registry = registry
+    def __init__(self, project: Project, pulls: Pulls | None) -> None:
+        self._project, self._pulls, self._checkouts = project, pulls, Checkouts()
+        self.image = ""
         self.commits: dict[str, str] = {}
         self.notices: list[Notice] = []
 
     def digest_of(self, reference: str) -> str:
-        if self._registry is None:
+        if self._pulls is None:
             return ""
-        return reference.partition("@")[2] or self._registry.pinned[reference]
+        return reference.partition("@")[2] or self._pulls.digests[reference]
 
     def commit_of(self, identifier: str, attributes: Mapping[str, str]) -> str:
         repository, _, fragment = identifier.removeprefix("git://").partition("#")
         ref, _, subdir = fragment.partition(":")
-        if self._registry is None:
+        if self._pulls is None:
             return ref if is_commit(ref) else ""
         checksum, over_ssh = attributes.get("git.checksum", ""), "git.mountsshsock" in attributes
+        settings = self._project.settings.get(self.image, {})
+        access = Access(settings.get("secret", ()), settings.get("ssh", ()), self._project.secret_variables)
         url = GitUrl(attributes["git.fullurl"], repository, over_ssh, ref, subdir, checksum, "", None, None, None)
-        commit = git.commit_named(url)
+        commit = self._checkouts.commit_of(url, access)
         if not checksum and not is_commit(ref):
             self.commits[identifier] = commit
         return commit

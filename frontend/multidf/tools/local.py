@@ -22,7 +22,8 @@ from multidf.compiler.request import contexts
 from multidf.compiler.request.contexts import IGNORE_FILE, NamedContext
 from multidf.compiler.request.options import Options
 from multidf.compiler.syntax.parser import parse
-from multidf.tools import checkouts
+from multidf.tools.access import Access
+from multidf.tools.checkouts import Checkouts
 
 _UNKNOWN: dict[type, object] = {ListingNeed: {}, TransferNeed: True}
 # Opens the folder of that path, as typed.
@@ -48,7 +49,7 @@ class LocalFiles:
 
     def __init__(self, folders: Mapping[str, str], opener: Opener = DiskSource, *, offline: bool = False) -> None:
         self._opener = opener
-        self._offline = offline
+        self._checkouts = Checkouts(offline=offline)
         self._options = Options({})
         self.sources: dict[str, FileSource] = {local: opener(folder) for local, folder in folders.items()}
         self.folders = dict(folders)
@@ -86,7 +87,7 @@ class LocalFiles:
             advice = f"Give a folder with its files: --build-context {name}=DIR"
             raise BuildError(f"the command reads only a folder that exists or a git repository. {advice}")
         role = f"library:{name}:{len(self.sources)}"
-        self.folders[role] = checkouts.folder_of(repository, offline=self._offline)
+        self.folders[role] = self._checkouts.folder_of(repository, Access())
         self.sources[role] = _Checkout(self.folders[role], name)
         return role
 

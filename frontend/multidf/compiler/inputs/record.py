@@ -89,6 +89,8 @@ class StageInputs(NamedTuple):
     reads: tuple[Read, ...]
     # The client's folder that its files are, or are built on.
     own_folder: ClientFolder | None
+    # Its build context. None if that is no folder of the client's, or if its ignore rules were never needed.
+    context: ClientFolder | None
     steps: tuple[Step, ...]
     # The global ARGs and build-args that it used, each with its value. None means that it had none.
     variables: Mapping[str, str | None]

@@ -73,6 +73,7 @@ def _of_stage(stage: LinkedStage, plan: Plan, lowered: Lowered | None, errors: l
         sources=tuple(_sources(stage, plan)),
         reads=tuple(interface.reads),
         own_folder=end.files.reading.folder if end and end.files.reading else None,
+        context=plan.contexts.get(written.file.source, Base()).client_folder,
         steps=tuple(_steps(stage, plan.linked)) if lowered_interface else (),
         variables={name: traced.value for name, traced in variables.items()},
         from_variables=frozenset(head.variables),

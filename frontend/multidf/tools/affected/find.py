@@ -8,10 +8,12 @@ from multidf.base.diagnostics.errors import BuildError
 from multidf.base.files.disk import DiskSource
 from multidf.base.oci.platform import Platform
 from multidf.compiler import variants
+from multidf.compiler.compile import Compiler
+from multidf.compiler.facts.needs import ImageNeed
 from multidf.compiler.link import targets
 from multidf.compiler.request.contexts import IGNORE_FILE
 from multidf.compiler.views.targets import agreeing_names
-from multidf.tools import images
+from multidf.tools import hashing, images
 from multidf.tools.affected.changes import Changes, machine_path
 from multidf.tools.affected.compare import Comparison, failed_before
 from multidf.tools.affected.reads import Reads
@@ -19,6 +21,7 @@ from multidf.tools.affected.survey import Survey
 from multidf.tools.bakefile.targets import Target, is_path, links_of
 from multidf.tools.images import as_target, selected
 from multidf.tools.project import Project, Request, open_project
+from multidf.tools.registry.client import Registry
 
 # These settings of a bake target cannot alter what it builds.
 _IDLE_SETTINGS = ("cache-from", "cache-to", "description")
@@ -36,7 +39,7 @@ class Answer(NamedTuple):
     errors: list[BuildError]
 
 
-def find(request: Request, changes: Changes, *, with_chains: bool = True) -> Answer:
+def find(request: Request, changes: Changes, registry: Registry, *, with_chains: bool = True) -> Answer:
     """Without `with_chains`, a chain may be left empty, which is faster where they are long."""
     new = _checked(open_project(request, changes.open_today if changes.today.items else DiskSource))
     new.require_folders()
@@ -49,6 +52,10 @@ def find(request: Request, changes: Changes, *, with_chains: bool = True) -> Ans
         known = set(_names(old))
     except BuildError:
         known = set()
+    if not request.is_offline:
+        new, pulls = hashing.looking_up(new, registry, forgives=True)
+        knowledge = old.compiler.knowledge.with_supplier((ImageNeed,), pulls.supply_if_possible)
+        old = old._replace(compiler=Compiler(old.compiler.program, old.compiler.options, knowledge))
     reasons = {name: _own_reason(name, old, new, changes) if name in known else "it is new" for name in names}
     chains = {name: [name, reason] for name, reason in reasons.items() if reason}
     compared = [name for name in names if name in known and name not in new.unlinked and name not in old.unlinked]

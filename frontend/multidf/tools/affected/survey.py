@@ -31,6 +31,7 @@ class Survey:
 
     def __init__(self, project: Project, compiler: Compiler, platform: Platform | None, names: Sequence[str]) -> None:
         self._compiler = compiler
+        self._looks_bases_up = not project.request.is_offline
         self._roots = {local: machine_path(folder) for local, folder in project.folders.items()}
         self.inputs: dict[Goal, GoalInputs] = {}
         goals = {name: compiler.goal(name, platform) for name in names}
@@ -82,6 +83,9 @@ class Survey:
         reads = stage.reads
         if part.is_result:
             reads = (Read(stage.own_folder),) if stage.own_folder else ()
+        elif stage.has_unknown_base and self._looks_bases_up:
+            # The base could not be looked up, and a trigger of it may read anything.
+            reads = (*reads, Read(stage.context or ClientFolder(MAIN, "", "", ())))
         return [Reading(self._root_of(read.folder), read.folder.rules, read.wanted) for read in reads]
 
     def _root_of(self, folder: ClientFolder) -> str:

@@ -18,7 +18,7 @@ from multidf.tools.bake.targets import Targets
 from multidf.tools.bake.wiring import Frontend
 from multidf.tools.hashing import Hashed
 from multidf.tools.images import machine
-from multidf.tools.registry import Registry
+from multidf.tools.pulls import Pulls
 
 _POLICY = "EXPERIMENTAL_BUILDKIT_SOURCE_POLICY"
 _BARRIER = "multi-df-barrier"
@@ -33,10 +33,10 @@ class Extras(NamedTuple):
 
 
 class Builder:
-    def __init__(self, hashed: Hashed, registry: Registry, extras: Extras) -> None:
+    def __init__(self, hashed: Hashed, pulls: Pulls, extras: Extras, builder: str) -> None:
         self._hashed = hashed
         self._project = hashed.project
-        self._registry = registry
+        self._pulls, self._builder = pulls, builder
         self._extras = extras
 
     def build(
@@ -93,7 +93,11 @@ class Builder:
 
     def _bake(self, file: BakeFile) -> int:
         # Bake would turn this variable into a build-arg that no fingerprint has seen.
-        environment = {name: value for name, value in os.environ.items() if name != "SOURCE_DATE_EPOCH"}
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in ("SOURCE_DATE_EPOCH", buildx.RELATIVE_PATHS)
+        }
         environment |= self._project.secret_variables
         with tempfile.TemporaryDirectory(prefix="multi-df-") as folder:
             definition, policy = Path(folder, "publish.json"), Path(folder, "policy.json")
@@ -106,7 +110,7 @@ class Builder:
         """Source policy rules that hold the build to what was hashed. A named context could replace a stage."""
         updates: dict[str, dict[str, Any]] = {
             f"docker-image://{name}": {"identifier": f"docker-image://{name}@{digest}"}
-            for name, digest in self._registry.pinned.items()
+            for name, digest in self._pulls.digests.items()
             if "@" not in name
         }
         updates |= {name: {"attrs": {"git.checksum": commit}} for name, commit in self._hashed.commits.items()}
@@ -115,10 +119,17 @@ class Builder:
             for name, update in updates.items()
         ]
 
+    def _starts(self, frontend: str) -> bool:
+        try:
+            buildx.ask_frontend(frontend, self._builder, "--call=targets")
+        except BuildError:
+            return False
+        return True
+
     def _missing_frontend(self, targets: Targets, written: Mapping[str, Target]) -> str:
         """Explains a failure whose likely cause is that our own image is not published."""
         entry = self._project.compiler.program.files[0].parsed.syntax
-        starts = cache(self._registry.builder_starts)
+        starts = cache(self._starts)
         for image, reason in targets.needing_ours().items():
             arguments = written[targets.names_of(image)[0]]["args"]
             frontend = arguments.get("BUILDKIT_SYNTAX") or (entry.value if entry else OUR_IMAGE)

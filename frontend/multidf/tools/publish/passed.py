@@ -4,7 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from multidf.base.diagnostics.errors import BuildError
 
-_TAKE_A_VALUE = ("--allow", "--builder", "--metadata-file", "--policy", "--progress", "--provenance", "--sbom", "--set")
+_TAKE_A_VALUE = (
+    "--allow",
+    "--builder",
+    "--jobs",
+    "-j",
+    "--metadata-file",
+    "--policy",
+    "--progress",
+    "--provenance",
+    "--sbom",
+    "--set",
+)
 _BEFORE = "give it to multi-df, before the `--`"
 _REBUILD = "use --rebuild NAME, before the `--`"
 _NO_BUILD = "it would build nothing. Use --dry-run, `multi-df bake` or `multi-df check`"

@@ -8,12 +8,20 @@ import networkx
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.oci import reference
+from multidf.base.oci.platform import Platform
 from multidf.compiler.facts.needs import Goal
 from multidf.compiler.inputs import graph
 from multidf.compiler.inputs.fingerprint import FORMAT
 from multidf.tools.hashing import Hashed
 from multidf.tools.images import machine, tags_of
-from multidf.tools.registry import Published, Registry, side_by_side
+from multidf.tools.parallel import parallel_map
+from multidf.tools.registry import images
+from multidf.tools.registry.destinations import Destinations
+
+
+class Published(NamedTuple):
+    digest: str
+    layers: dict[Platform, tuple[str, ...]]
 
 
 class Action(Enum):
@@ -54,7 +62,7 @@ def fingerprint_tag(tag: str, fingerprint: str) -> str:
 class Planner:
     """It remembers each answer of a registry until it is told to `forget` it."""
 
-    def __init__(self, hashed: Hashed, registry: Registry) -> None:
+    def __init__(self, hashed: Hashed, registry: Destinations) -> None:
         self._hashed = hashed
         self._registry = registry
         self.graph = graph.of_images(hashed.inputs)
@@ -76,11 +84,11 @@ class Planner:
         """`forced` are built whatever the registry holds. Without `with_tags`, no image counts as one to retag."""
         built = self.with_users(forced)
         unknown = (self._marker(name) for name in self.tags if name not in built)
-        self._published |= side_by_side(self._registry.published, set(unknown) - self._published.keys())
+        self._published |= parallel_map(self._read, set(unknown) - self._published.keys())
         built |= self.with_users(name for name in self.tags if name not in built and not self._is_usable(name, built))
         if with_tags:
             kept = (tag for name, tags in self.tags.items() if name not in built for tag in tags)
-            self._digests |= side_by_side(self._registry.digest, (tag for tag in kept if tag not in self._digests))
+            self._digests |= parallel_map(self._registry.digest, (tag for tag in kept if tag not in self._digests))
         return {name: self._step(name, name in built, with_tags) for name in self.tags}
 
     def with_users(self, names: Iterable[str]) -> set[str]:
@@ -99,6 +107,10 @@ class Planner:
     def note_stale(self, names: Iterable[str]) -> None:
         """No tag can point to an image that was built a moment ago, so there is no need to ask."""
         self._digests |= {tag: None for name in names for tag in self.tags.get(name, ())}
+
+    def _read(self, name: str) -> Published | None:
+        digest = self._registry.digest(name)
+        return Published(digest, images.layers_of(self._registry, repository(name), digest)) if digest else None
 
     def _marker(self, name: str) -> str:
         return fingerprint_tag(self.tags[name][0], self._hashed.images[name].fingerprint)

@@ -15,14 +15,18 @@ from multidf.base.diagnostics.places import Notice
 from multidf.base.files import globs
 from multidf.base.oci import reference
 from multidf.compiler.inputs import graph
+from multidf.tools import builder as builders
 from multidf.tools import hashing, images
 from multidf.tools.bakefile.targets import Target, links_of
 from multidf.tools.images import goals_of
+from multidf.tools.parallel import parallel_map
 from multidf.tools.project import Project
 from multidf.tools.publish import passed
 from multidf.tools.publish.build import Builder, Extras
 from multidf.tools.publish.plan import Action, Planner, Step, fingerprint_tag, repository
-from multidf.tools.registry import Registry, side_by_side
+from multidf.tools.registry.client import Registry
+from multidf.tools.registry.destinations import Destinations
+from multidf.tools.registry.images import copy
 
 # A target that is not linked has no fingerprint. It waits under this tag until all builds have succeeded.
 _STAGING_TAG = "multi-df-staged-{}"
@@ -42,8 +46,9 @@ class Order(NamedTuple):
 def publish(project: Project, order: Order, say: Callable[[Notice | str], None]) -> dict[str, Step]:
     """What was done about each tagged image. `say` gets the progress as text, and warnings as notices."""
     passed.check(order.extras.bake_arguments)
-    registry = Registry(passed.builder(order.extras.bake_arguments))
-    project = hashing.looking_up(project, registry)
+    builder = passed.builder(order.extras.bake_arguments)
+    registry = Destinations(Registry(builders.find(builder), say))
+    project, pulls = hashing.looking_up(project, registry.registry, builder)
     members = images.everything(project) if order.names is None else project.members(order.names)
     asked = [_spelled(project, name) for name in members]
     uncached = _with_users(project, members, _matching(project, order.rebuild))
@@ -52,11 +57,11 @@ def publish(project: Project, order: Order, say: Callable[[Notice | str], None])
     unlinked = [name for name in names if name in project.unlinked]
     names += (_spelled(project, name) for name in images.with_used(project, unlinked))
     unlinked = [name for name in dict.fromkeys(names) if name in project.unlinked]
-    hashed = hashing.hash_images(project, [name for name in names if name not in project.unlinked], registry)
+    hashed = hashing.hash_images(project, [name for name in names if name not in project.unlinked], pulls)
     for notice in hashed.notices:
         say(notice)
     planner = Planner(hashed, registry)
-    run = _Run(planner, registry, Builder(hashed, registry, order.extras), say)
+    run = _Run(planner, registry, Builder(hashed, pulls, order.extras, builder), say)
     say("asking the registries")
     steps = planner.steps(uncached - project.unlinked.keys()) | _unlinked_steps(project, unlinked, planner)
     _check_tags(steps, asked if order.names else ())
@@ -122,7 +127,7 @@ def _check_tags(steps: Mapping[str, Step], named: Sequence[str]) -> None:
 
 
 class _Run:
-    def __init__(self, planner: Planner, registry: Registry, builder: Builder, say: Callable[[str], None]) -> None:
+    def __init__(self, planner: Planner, registry: Destinations, builder: Builder, say: Callable[[str], None]) -> None:
         self._planner = planner
         self._registry = registry
         self._builder = builder
@@ -163,6 +168,11 @@ class _Run:
             raise BuildError(f"{name} was built, but the registry does not have {tag}")
         return step._replace(action=Action.RETAG, digest=digest)
 
+    def _set_tags(self, source: str, tags: Sequence[str]) -> None:
+        for tag in tags:
+            manifest = copy(self._registry, repository(source), repository(tag), source.partition("@")[2])
+            self._registry.registry.put_manifest(tag, manifest)
+
     def _move_tags(self, steps: Mapping[str, Step]) -> None:
         """Another repository gets the image first, so that a refusal there comes before any declared tag moves."""
         self._say(f"tagging {', '.join(steps)}")
@@ -172,11 +182,11 @@ class _Run:
             for tag in _waiting_tags(name, step)[1:]
             if repository(tag) in map(repository, step.stale)
         ]
-        side_by_side(lambda copy: self._registry.set_tags(copy[0], [copy[1]]), copies)
+        parallel_map(lambda copy: self._set_tags(copy[0], [copy[1]]), copies)
         # Parents come first, so that whoever pulls a new child also finds its parent.
         for level in sorted({step.level for step in steps.values()}):
             moves = ((step.reference, step.stale) for step in steps.values() if step.level == level)
-            side_by_side(lambda move: self._registry.set_tags(*move), moves)
+            parallel_map(lambda move: self._set_tags(*move), moves)
         self._planner.forget((name for name, step in steps.items() if step.fingerprint), with_tags=True)
 
 

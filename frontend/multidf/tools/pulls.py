@@ -1,0 +1,88 @@
+"""Tells the compiler the digests and configs of the images that a build would pull."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+from multidf.base.diagnostics.errors import BuildError
+from multidf.base.oci import platform as platforms
+from multidf.base.oci import reference
+from multidf.compiler.facts.needs import ImageFact, ImageNeed, Need
+from multidf.compiler.views import lookup
+from multidf.tools import buildx
+from multidf.tools.parallel import parallel_map
+from multidf.tools.registry.client import Registry, RegistryError
+from multidf.tools.registry.manifests import best_match
+
+
+class Pulls:
+    """`frontend` is the image of our frontend, if the user has named it. No `builder` means the current one."""
+
+    def __init__(self, registry: Registry, frontend: str = "", builder: str = "") -> None:
+        self._frontend = frontend
+        self._builder = builder
+        # A tag is read once, so that all platforms and all users get one image.
+        self._manifest = cache(registry.manifest)
+        self._config = cache(registry.document)
+        # The digest that each reference had when it was looked up.
+        self.digests: dict[str, str] = {}
+
+    def supply(self, needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
+        wanted = [need for need in needs if isinstance(need, ImageNeed)]
+        answers: dict[Need, object] = {
+            need: BuildError("only the client can read an OCI layout") for need in wanted if need.store
+        }
+        by_name: dict[str, list[ImageNeed]] = {}
+        for need in wanted:
+            if not need.store:
+                by_name.setdefault(need.reference, []).append(need)
+        failures: dict[ImageNeed, RegistryError] = {}
+
+        def look_up(name: str) -> None:
+            try:
+                answers.update((need, self._directly(need)) for need in by_name[name])
+            except RegistryError as error:
+                failures.update(dict.fromkeys(by_name[name], error))
+
+        parallel_map(look_up, by_name)
+        answers.update(failures.items())
+        if failures and self._frontend:
+            answers.update(self._through_builder(list(failures)))
+        return answers.items()
+
+    def _directly(self, need: ImageNeed) -> ImageFact | BuildError:
+        name, repository = need.reference, reference.parse(need.reference).name
+        manifest = self._manifest(name)
+        if manifest:
+            self.digests.setdefault(need.reference, manifest.digest)
+        while manifest and manifest.is_index:
+            entry = best_match(manifest.children, need.platform or platforms.host())
+            if entry is None:
+                return BuildError(f"{need.reference}: no match for platform {need.platform} in manifest: not found")
+            manifest = self._manifest(name := f"{repository}@{entry['digest']}")
+        config = manifest and self._config(repository, manifest.document["config"]["digest"])
+        if not config:
+            return BuildError(f"{name}: not found")
+        return ImageFact(f"docker-image://{need.reference}", self.digests[need.reference], config)
+
+    def _through_builder(self, needs: Sequence[ImageNeed]) -> Iterator[tuple[Need, object]]:
+        """The builder may have a mirror or a network that this machine lacks. If it fails too, our own error stands."""
+        asked = {}
+        for need in needs:
+            is_pinned = need.reference in self.digests and "@" not in need.reference
+            name = f"{need.reference}@{self.digests[need.reference]}" if is_pinned else need.reference
+            asked[need] = f"{name},{need.platform or platforms.host()}"
+        flags = ["--pull", "--call=lookup,format=json", f"--build-arg={lookup.ARGUMENT}={' '.join(asked.values())}"]
+        try:
+            reply = json.loads(buildx.ask_frontend(self._frontend, self._builder, *flags))
+            found = {need: (reply[word]["digest"], reply[word]["config"]) for need, word in asked.items()}
+        except (BuildError, ValueError, KeyError):
+            return
+        for need, (digest, config) in found.items():
+            pinned = self.digests.setdefault(need.reference, digest)
+            yield need, ImageFact(f"docker-image://{need.reference}", pinned, base64.b64decode(config))
+
+    def supply_if_possible(self, needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
+        """An image that cannot be looked up is merely unknown."""
+        return [(need, None if isinstance(answer, BuildError) else answer) for need, answer in self.supply(needs)]

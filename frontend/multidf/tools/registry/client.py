@@ -1,0 +1,246 @@
+"""The requests of the OCI distribution spec that we need. Every decision is made by a status code.
+
+A name is a whole reference, as in `registry.example/acme/web:1`. None means that the registry itself answered 404.
+Any other failure raises, and must never be taken for a missing image.
+"""
+
+import json
+import re
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from http.client import responses
+from io import BytesIO
+from typing import IO, Any, Self
+from urllib.parse import urlencode, urljoin, urlsplit
+
+from multidf.base.diagnostics.errors import BuildError, shorten
+from multidf.base.diagnostics.limits import MIB
+from multidf.base.oci import reference
+from multidf.base.oci.reference import Reference
+from multidf.tools.builder import Builder
+from multidf.tools.registry import manifests
+from multidf.tools.registry.auth import Login, TokenRefused
+from multidf.tools.registry.hosts import Hosts
+from multidf.tools.registry.manifests import Descriptor, Manifest, digest_of
+from multidf.tools.web import Reply, TooLarge, UntrustedCertificate, Web, WebError, same_origin
+
+# docs/registries.md states these limits.
+LARGEST_MANIFEST = 4 * MIB
+LARGEST_DOCUMENT = 32 * MIB
+_MOST_PAGES = 10_000
+_TYPES = (manifests.OCI_INDEX, manifests.OCI_MANIFEST, manifests.DOCKER_INDEX, manifests.DOCKER_MANIFEST)
+_ACCEPT = {"Accept": ", ".join(_TYPES)}
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}")
+
+
+class RegistryError(BuildError):
+    """The request failed. Do not treat the image as missing."""
+
+    # The registry's status code, if it gave one.
+    status = 0
+
+    @property
+    def is_denied(self) -> bool:
+        return self.status in (401, 403)
+
+
+class BadContent(RegistryError):
+    """The registry answered, with something too large, or other than what was asked for."""
+
+
+class Registry:
+    """All registries, for one run. It may be used from several threads."""
+
+    def __init__(self, builder: Builder, say: Callable[[str], None]) -> None:
+        self.hosts = Hosts(builder)
+        self.web = Web(self.hosts.tls, say)
+        self._logins: dict[str, Login] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.web.close()
+
+    def describe(self, name: str) -> Descriptor | None:
+        """The digest, media type and size of a manifest. This is a HEAD, which no registry counts as a pull."""
+        reply = self._call("HEAD", name, _manifest_path(name), (200, 404), _ACCEPT)
+        if reply.status == 404:
+            return None
+        digest, size = reply.headers.get("Docker-Content-Digest", ""), reply.headers.get("Content-Length", "")
+        if _DIGEST.fullmatch(digest):
+            media_type = reply.headers.get("Content-Type", "")
+            return {"mediaType": media_type, "digest": digest, "size": int(size) if size.isdecimal() else 0}
+        found = self.manifest(name)
+        return found and {"mediaType": found.media_type, "digest": found.digest, "size": len(found.data)}
+
+    def manifest(self, name: str) -> Manifest | None:
+        reply = self._call("GET", name, _manifest_path(name), (200, 404), _ACCEPT, limit=LARGEST_MANIFEST)
+        if reply.status == 404:
+            return None
+        claimed = reference.parse(name).digest or reply.headers.get("Docker-Content-Digest") or reply.sha256
+        if not _DIGEST.fullmatch(claimed) or digest_of(reply.body, claimed.partition(":")[0]) != claimed:
+            raise _failure(BadContent, "look up", name, "the manifest does not match its digest")
+        document = _json(reply.body, name)
+        media_type = document.get("mediaType") or reply.headers.get("Content-Type", "").partition(";")[0]
+        found = Manifest(reply.body, claimed, str(media_type), document)
+        with suppress(KeyError, TypeError, AttributeError):
+            parts = found.children if found.is_index else [document["config"], *found.blobs]
+            if all(_DIGEST.fullmatch(part["digest"]) for part in parts):
+                return found
+        raise _failure(BadContent, "look up", name, "its reply is no manifest of an image")
+
+    def put_manifest(self, name: str, manifest: Manifest) -> None:
+        headers = {"Content-Type": manifest.media_type}
+        self._call("PUT", name, _manifest_path(name), (200, 201, 202), headers, manifest.data)
+
+    def document(self, repository: str, digest: str, limit: int = LARGEST_DOCUMENT) -> bytes | None:
+        """A blob that is small, such as a config."""
+        name = f"{repository}@{digest}"
+        reply = self._call("GET", name, f"blobs/{digest}", (200, 404), limit=limit)
+        if reply.status == 200 and digest_of(reply.body, digest.partition(":")[0]) != digest:
+            raise _failure(BadContent, "look up", name, "the blob does not match its digest")
+        return reply.body if reply.status == 200 else None
+
+    def has_blob(self, repository: str, digest: str) -> bool:
+        return self._call("HEAD", f"{repository}@{digest}", f"blobs/{digest}", (200, 404)).status == 200
+
+    def download(self, repository: str, blob: Descriptor, file: IO[bytes]) -> None:
+        """It is not checked here, since the registry that gets it must check it."""
+        digest = blob["digest"]
+        self._call("GET", f"{repository}@{digest}", f"blobs/{digest}", (200,), limit=blob.get("size"), into=file)
+
+    def put_document(self, repository: str, data: bytes) -> None:
+        self.put_blob(repository, digest_of(data), lambda: BytesIO(data))
+
+    def put_blob(self, repository: str, digest: str, open_it: Callable[[], IO[bytes]], source: str = "") -> None:
+        """If `source` is a repository of the same registry that has the blob, no byte is sent."""
+        target, path = reference.parse(repository), "blobs/uploads/"
+        mounted = reference.parse(source).path if source and reference.parse(source).domain == target.domain else ""
+        if mounted:
+            path += "?" + urlencode({"mount": digest, "from": mounted})
+        begun = self._call("POST", repository, path, (201, 202), body=b"", also_pulls=mounted)
+        if begun.status == 202:
+            url = urljoin(begun.url, begun.headers.get("Location", ""))
+            url += ("&" if "?" in url else "?") + urlencode({"digest": digest})
+            with open_it() as file:
+                headers = {"Content-Type": "application/octet-stream", "Content-Length": str(file.seek(0, 2))}
+                self._call("PUT", repository, url, (201, 204), headers, file)
+
+    def may_push(self, repository: str) -> bool:
+        """Begins an upload and cancels it. Nothing else tells on every registry."""
+        try:
+            begun = self._call("POST", repository, "blobs/uploads/", (202,), body=b"")
+        except RegistryError as error:
+            if error.is_denied:
+                return False
+            raise
+        if "Location" in begun.headers:
+            with suppress(RegistryError):
+                self._call("DELETE", repository, urljoin(begun.url, begun.headers["Location"]), (204,))
+        return True
+
+    def tags(self, repository: str) -> list[str]:
+        return [tag for tag in self._paged(repository, "tags/list?n=1000", "tags") or () if isinstance(tag, str)]
+
+    def referrers(self, repository: str, digest: str) -> list[Descriptor] | None:
+        """The manifests whose subject is this one. None if the registry has no such API."""
+        return self._paged(repository, f"referrers/{digest}", "manifests")
+
+    def _paged(self, repository: str, path: str, key: str) -> list[Any] | None:
+        items: list[Any] = []
+        for page in range(_MOST_PAGES):
+            reply = self._call("GET", repository, path, (200,) if page else (200, 404), limit=LARGEST_DOCUMENT)
+            if reply.status == 404:
+                return None
+            listed = _json(reply.body, repository).get(key) or []
+            if not isinstance(listed, list):
+                raise _failure(BadContent, "look up", repository, f"its reply has no list of {key}")
+            items += listed
+            following = re.search(r'<([^>]+)>[^,]*rel="?next', reply.headers.get("Link", ""))
+            if not following or not listed:
+                return items
+            path = urljoin(reply.url, following[1])
+        raise _failure(BadContent, "look up", repository, f"its list has more than {_MOST_PAGES:,} pages")
+
+    def _call(
+        self,
+        method: str,
+        name: str,
+        path: str,
+        expected: Collection[int],
+        headers: Mapping[str, str] = {},
+        body: bytes | IO[bytes] | None = None,
+        *,
+        limit: int | None = MIB,
+        into: IO[bytes] | None = None,
+        also_pulls: str = "",
+    ) -> Reply:
+        """`path` starts from the repository, or is a URL that the registry gave."""
+        target, is_read = reference.parse(name), method in ("GET", "HEAD")
+        purpose, base = "look up" if is_read else "write", self._base_url(target)
+        url = urljoin(base, path)
+        login = self._logins.setdefault(target.domain, Login(target.domain, self.hosts, self.web))
+        scopes: tuple[str, ...] = (f"repository:{target.path}:{'pull' if is_read else 'pull,push'}",)
+        scopes += (f"repository:{also_pulls}:pull",) if also_pulls else ()
+
+        def send(authorization: str) -> Reply:
+            sent = {**headers, "Authorization": authorization} if authorization and same_origin(url, base) else headers
+            return self.web.request(method, url, sent, body, limit=limit, into=into)
+
+        try:
+            reply = send(first := login.header(scopes))
+            if reply.status == 401 and same_origin(reply.url, base):
+                second = login.answer(reply.headers.get("WWW-Authenticate", ""), scopes)
+                reply = reply if second == first else send(second)
+        except WebError as error:
+            status = 401 if isinstance(error, TokenRefused) else 0
+            advice = _trust_advice(target.domain) if isinstance(error, UntrustedCertificate) else ""
+            kind = BadContent if isinstance(error, TooLarge) else RegistryError
+            raise _failure(kind, purpose, name, error.message + advice, status) from None
+        if reply.status >= 400 and not same_origin(reply.url, base):
+            cause = f"it sends us to {urlsplit(reply.url).hostname}, which answers {reply.status}"
+            raise _failure(RegistryError, purpose, name, cause)
+        if reply.status not in expected:
+            raise _failure(RegistryError, purpose, name, _refusal(reply, login.secrets), reply.status)
+        return reply
+
+    def _base_url(self, target: Reference) -> str:
+        host = "registry-1.docker.io" if target.domain == "docker.io" else target.domain
+        return f"{self.hosts.scheme(host)}://{host}/v2/{target.path}/"
+
+
+def _manifest_path(name: str) -> str:
+    parsed = reference.parse(name).with_default_tag()
+    return f"manifests/{parsed.digest or parsed.tag}"
+
+
+def _json(data: bytes, name: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(document := json.loads(data), dict):
+            return document
+    raise _failure(BadContent, "look up", name, "its reply is no JSON object")
+
+
+def _refusal(reply: Reply, secrets: Collection[str]) -> str:
+    text = f"{reply.status} {responses.get(reply.status, '')}".strip()
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        first = json.loads(reply.body)["errors"][0]
+        said = f"{first['code']}: {first['message']}"
+        for secret in sorted(secrets, key=len, reverse=True):
+            said = said.replace(secret, "xxxxx")
+        text += f" ({shorten(said, 300)})"
+    return text
+
+
+def _trust_advice(domain: str) -> str:
+    return f"\nPut its CA's certificate in /etc/docker/certs.d/{domain}/ca.crt, or name it in the builder's config"
+
+
+def _failure(kind: type[RegistryError], purpose: str, name: str, cause: str, status: int = 0) -> RegistryError:
+    domain = reference.parse(name).domain
+    error = kind(f"the registry {domain} did not let us {purpose} {name}: {cause}")
+    error.status = status
+    if error.is_denied:
+        return error.within("", f"\nLog in with `docker login {domain}`, as a user who may pull and push there")
+    return error

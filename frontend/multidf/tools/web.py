@@ -1,0 +1,227 @@
+"""HTTP requests through urllib3, for registries and downloads.
+
+urllib3 has the connections, TLS and proxies, and its `Retry` decides what is tried again and after how long. We drive
+that `Retry` ourselves, so that it also covers a reply that breaks off, and so that one server's `Retry-After` holds
+back every thread. We follow redirects ourselves too, so that credentials never leave the host that they are for.
+"""
+
+import hashlib
+import ipaddress
+import ssl
+import threading
+import time
+import urllib.request
+from collections.abc import Callable, Mapping
+from io import BytesIO
+from typing import IO, NamedTuple
+from urllib.parse import unquote, urljoin, urlsplit
+
+import urllib3
+from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError, ReadTimeoutError
+
+from multidf import __version__
+from multidf.base.diagnostics.errors import BuildError
+from multidf.tools.parallel import THREADS
+
+# docs/registries.md states these limits.
+SECONDS_OF_SILENCE = 20
+SECONDS_FOR_A_DOCUMENT = 60
+LONGEST_WAIT = 120
+_MOST_REDIRECTS = 10
+_CHUNK = 1 << 18
+_RETRY = urllib3.Retry(
+    total=4,
+    connect=0,
+    read=2,
+    other=0,
+    allowed_methods=None,
+    status_forcelist=(408, 429, 500, 502, 503, 504),
+    backoff_factor=0.5,
+)
+
+
+class WebError(BuildError):
+    """No whole reply came. The message has the cause, and never a URL, whose query may be a secret."""
+
+
+class UntrustedCertificate(WebError):
+    pass
+
+
+class TooLarge(WebError):
+    pass
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    # Empty if it went to a file.
+    body: bytes
+    # That of the body, in the form of a digest.
+    sha256: str
+    # Where it came from, after any redirects.
+    url: str
+
+
+def is_loopback(hostname: str) -> bool:
+    try:
+        return ipaddress.ip_address(hostname).is_loopback
+    except ValueError:
+        return hostname == "localhost"
+
+
+def same_origin(url: str, other: str) -> bool:
+    return urlsplit(url)[:2] == urlsplit(other)[:2]
+
+
+class Web:
+    """`tls_for` gives the TLS settings for a host, with its port. `say` tells the user of a wait."""
+
+    def __init__(self, tls_for: Callable[[str], ssl.SSLContext], say: Callable[[str], None]) -> None:
+        self._tls_for = tls_for
+        self._say = say
+        self._lock = threading.Lock()
+        self._managers: dict[tuple[str, str], urllib3.PoolManager] = {}
+        # For each host, the time before which it wants no request.
+        self._not_before: dict[str, float] = {}
+        self._closed = threading.Event()
+
+    def close(self) -> None:
+        """Ends every wait, so that no thread keeps the command from exiting."""
+        self._closed.set()
+        for manager in list(self._managers.values()):
+            manager.clear()
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | IO[bytes] | None = None,
+        *,
+        limit: int | None,
+        into: IO[bytes] | None = None,
+    ) -> Reply:
+        """A body of more than `limit` bytes is refused. With `into`, the body goes to that file."""
+        for _ in range(_MOST_REDIRECTS):
+            reply = self._with_retries(method, url, headers, body, limit, into)
+            if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
+                return reply
+            try:
+                following = urljoin(url, reply.headers["Location"])
+            except ValueError:
+                raise WebError("it redirects to something that is no URL") from None
+            if not same_origin(url, following):
+                if method not in ("GET", "HEAD", "PUT"):
+                    # The body of a POST may hold a token.
+                    raise WebError(f"it redirects a {method} to another host")
+                headers = {name: value for name, value in headers.items() if name != "Authorization"}
+            url = following
+        raise WebError(f"it redirects more than {_MOST_REDIRECTS} times")
+
+    def _with_retries(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | IO[bytes] | None,
+        limit: int | None,
+        into: IO[bytes] | None,
+    ) -> Reply:
+        host, retry = urlsplit(url).netloc, _RETRY
+        headers = {"User-Agent": f"multi-df/{__version__}", **headers}
+        pause = 0.0
+        while not self._closed.wait(max(pause, self._not_before.get(host, 0) - time.monotonic())):
+            if body is not None and not isinstance(body, bytes):
+                body.seek(0)
+            try:
+                response = self._manager(url).urlopen(
+                    method, url, False, headers=headers, body=body, retries=False, preload_content=False
+                )
+                reply = _read(response, url, limit, into)
+            except HTTPError as error:
+                try:
+                    retry = retry.increment(method, error=error)
+                except HTTPError:
+                    raise _explained(error) from None
+            else:
+                if not retry.is_retry(method, reply.status):
+                    return reply
+                try:
+                    retry = retry.increment(method, response=response)
+                except MaxRetryError:
+                    return reply
+                self._hold_back(host, reply)
+            pause = retry.get_backoff_time()
+        raise WebError("the command is ending")
+
+    def _hold_back(self, host: str, reply: Reply) -> None:
+        try:
+            seconds = _RETRY.parse_retry_after(reply.headers.get("Retry-After", "0"))
+        except InvalidHeader:
+            return
+        if seconds > LONGEST_WAIT:
+            raise WebError(f"it answers {reply.status} and asks us to wait {seconds:.0f} s, over {LONGEST_WAIT} s")
+        with self._lock:
+            now, earlier = time.monotonic(), self._not_before.get(host, 0)
+            self._not_before[host] = max(earlier, now + seconds)
+            if seconds and earlier <= now:
+                self._say(f"{host} answers {reply.status}: waiting {seconds:.0f} s, as it asks")
+
+    def _manager(self, url: str) -> urllib3.PoolManager:
+        parts = urlsplit(url)
+        with self._lock:
+            if parts[:2] not in self._managers:
+                tls = self._tls_for(parts.netloc) if parts.scheme == "https" else None
+                self._managers[parts[:2]] = _new_manager(parts.scheme, parts.hostname or "", tls)
+            return self._managers[parts[:2]]
+
+
+def _new_manager(scheme: str, hostname: str, tls: ssl.SSLContext | None) -> urllib3.PoolManager:
+    timeout = urllib3.Timeout(connect=SECONDS_OF_SILENCE, read=SECONDS_OF_SILENCE)
+    checks = tls.verify_mode if tls else None
+    proxy = urllib.request.getproxies().get(scheme)
+    # As in Docker, no proxy is used for this machine.
+    if not proxy or is_loopback(hostname) or urllib.request.proxy_bypass(hostname):
+        return urllib3.PoolManager(maxsize=THREADS, timeout=timeout, ssl_context=tls, cert_reqs=checks)
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
+    return urllib3.ProxyManager(
+        address.url, proxy_headers=login, maxsize=THREADS, timeout=timeout, ssl_context=tls, cert_reqs=checks
+    )
+
+
+def _read(response: urllib3.BaseHTTPResponse, url: str, limit: int | None, into: IO[bytes] | None) -> Reply:
+    memory = BytesIO()
+    sink = into if into and response.status == 200 else memory
+    sink.seek(0)
+    sink.truncate()
+    digest, size, deadline = hashlib.sha256(), 0, time.monotonic() + SECONDS_FOR_A_DOCUMENT
+    try:
+        while chunk := response.read1(_CHUNK, decode_content=True):
+            size += len(chunk)
+            if limit is not None and size > limit:
+                raise TooLarge(f"its reply is larger than {limit:,} bytes")
+            if sink is memory and time.monotonic() > deadline:
+                raise WebError(f"its reply takes more than {SECONDS_FOR_A_DOCUMENT} seconds")
+            digest.update(chunk)
+            sink.write(chunk)
+    except BaseException:
+        response.close()
+        raise
+    finally:
+        response.release_conn()
+    return Reply(response.status, response.headers, memory.getvalue(), f"sha256:{digest.hexdigest()}", url)
+
+
+def _explained(error: HTTPError) -> WebError:
+    if isinstance(error, ReadTimeoutError):
+        return WebError(f"no answer within {SECONDS_OF_SILENCE} seconds")
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, OSError):
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return UntrustedCertificate(f"its certificate is not trusted ({cause.verify_message})")
+    if isinstance(cause, OSError):
+        return WebError((cause.strerror or str(cause)).lower())
+    return WebError("the connection broke, or its reply is not HTTP")
