@@ -98,7 +98,7 @@ def test_nothing_is_lost(client, through):
     }
     files = {"base/Dockerfile": f"{BASE}RUN : {name}\n", "app/Dockerfile": APP.replace("REPOSITORY", repository)}
     folder = client.tree(files | {"token": secret, "bake.json": json.dumps({"target": {"base": base, "app": app}})})
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "id_ed25519"], check=True)
+    subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", folder / "id_ed25519"], check=True)
     env = {"TOKEN": secret}
 
     def build(*words):
