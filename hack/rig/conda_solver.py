@@ -5,6 +5,7 @@
 
 import argparse
 import asyncio
+import os
 
 import rattler  # type: ignore[import-not-found]
 
@@ -19,7 +20,9 @@ async def main() -> None:
     if arguments.install:
         await rattler.install(records, arguments.install, show_progress=False)
     for record in records:
-        print(record.name.normalized, record.version)
+        print(record.name.normalized, record.version, flush=True)
 
 
 asyncio.run(main())
+# A thread of py-rattler's may still ask for the interpreter's lock, which aborts an ordinary shutdown.
+os._exit(0)
