@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from integration.support.clients import unique, write
-from multidf.base.diagnostics.errors import BuildError
 from multidf.base.files.disk import DiskSource
 from multidf.cli.main import main
+from multidf.tools import buildx
 from multidf.tools.project import Request, open_project
 
 ODD = 'it\'s ${a} %{b} $${c} $d "e"'
@@ -36,13 +36,16 @@ class Repository:
         assert status == code, self.err
         return out
 
+    def said(self):
+        return self._capsys.readouterr()
+
     def commit(self):
         identity = "-c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false"
         for line in ("init --quiet", "add --all", f"{identity} commit --quiet --message=all"):
             subprocess.run(["git", *line.split()], cwd=self.folder, check=True)
 
     def affected(self, *words):
-        return sorted(self.run("affected", *words, "--since", "HEAD").split())
+        return sorted(self.run("affected", "--offline", *words, "--since", "HEAD").split())
 
     def edges(self, *words):
         """The pairs of an image and one that uses it, and the pulled images."""
@@ -137,7 +140,10 @@ def test_overrides_platforms_and_profiles_are_taken_as_compose_takes_them(compos
     project = opened("compose.yaml")
     web = images_of(project)["web"]
     assert (web.build_args, web.labels) == ({"A": "2", "TEXT": ODD}, {"text": ODD})
-    assert project.settings == {"web": {"platforms": ["linux/arm64"]}, "debug": {}}
+    assert {name: list(map(str, each.platforms)) for name, each in project.specs.items()} == {
+        "web": ["linux/arm64"],
+        "debug": [],
+    }
     assert project.members(None) == ["web"]
     assert images_of(opened("compose.yaml", "prod.yaml"))["web"].build_args["A"] == "3"
     assert composed.init()["web"].build_args["A"] == "2"
@@ -150,7 +156,7 @@ def test_the_variable_of_a_secret_may_be_in_the_env_file(composed):
     composed.write({"compose.yaml": {"services": services, "secrets": secrets}, "Dockerfile": SHELL})
     composed.write({".env": "TOKEN='hidden ${a}\nb'\nGIVEN=outranked\n"})
     composed.setenv({"GIVEN": "hidden"})
-    assert opened("compose.yaml").secret_variables == {"TOKEN": "hidden ${a}\nb"}
+    assert opened("compose.yaml").definition.secret_variables == {"TOKEN": "hidden ${a}\nb"}
     assert "hidden" not in composed.run("bake", "compose.yaml") + composed.err
 
 
@@ -172,7 +178,7 @@ def test_affected_reads_the_compose_files_as_they_were(composed):
     # A list of paths does not say what a file held, so every image that it may touch is listed.
     for path, expected in (("deploy/.env", ["job", "web"]), ("web/Dockerfile", ["web"])):
         composed.monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(path.encode())))
-        assert composed.run("affected", "deploy/compose.yaml").split() == expected
+        assert composed.run("affected", "--offline", "deploy/compose.yaml").split() == expected
 
 
 FAMILY = """
@@ -276,7 +282,11 @@ def test_they_work_on_top_of_an_entry_file(repo):
     repo.write(FAMILY_FILES | {"images.Dockerfile": entry, "more.hcl": more})
     repo.setenv({"SOURCE_DATE_EPOCH": "5"})
     project = opened("images.Dockerfile", "more.hcl")
-    assert project.settings["web.v2"] == {"platforms": ["linux/arm64"], "secret": [{"id": "token", "env": "TOKEN"}]}
+    web = project.spec("web.v2")
+    assert (list(map(str, web.platforms)), web.settings) == (
+        ["linux/arm64"],
+        {"secret": [{"id": "token", "env": "TOKEN"}]},
+    )
     assert project.members(None) == ["job", "web.v2"]
     assert "more.hcl:5: images.Dockerfile declares no image jbo" in str(project.notices[0])
     assert opened("images.Dockerfile", overrides=["job.no-cache=true"]).entry == "images.Dockerfile"
@@ -301,12 +311,28 @@ def test_what_cannot_be_linked_is_kept_whole(repo):
     files = {"foreign.df": "# syntax=acme/other\nnot ours", "stock.df": f"# syntax=docker/dockerfile:1-labs\n{SHELL}"}
     files |= {"Dockerfile": SHELL, "user.df": "FROM acme/stock\nCOPY --from=acme/remote / /\n"}
     repo.write(files | {"bake.json": {"target": targets}})
-    project = opened("bake.json")
-    assert list(images_of(project)) == ["stock"]
-    assert project.unlinked["remote"] == remote | {"dockerfile": "Dockerfile", "args": {"A": "${b}"}}
-    assert project.unlinked["inline"]["dockerfile-inline"].endswith("echo ${HOME}")
-    assert project.unlinked["by-tag"]["contexts"] == {"acme/stock": "target:stock", "acme/remote": "target:remote"}
-    assert [notice.message.split()[0] for notice in project.notices] == sorted(targets.keys() - {"stock"})
+    unlinked = [name for name, spec in opened("bake.json").specs.items() if spec.unlinked]
+    assert unlinked == ["foreign", "layout", "remote"]
+    printed = json.loads(repo.run("bake", "bake.json"))["target"]
+    assert [line.split()[2] for line in repo.err.splitlines() if "is not linked" in line] == unlinked
+    assert printed["remote"] == remote | {"dockerfile": "Dockerfile"}
+    assert printed["layout"]["contexts"] == targets["layout"]["contexts"]
+    assert printed["inline"]["dockerfile-inline"] == targets["inline"]["dockerfile-inline"]
+    assert printed["wired"]["contexts"] == {"x": "target:inline"}
+    assert printed["by-tag"]["contexts"] == {"acme/stock": "target:stock", "acme/remote": "target:remote"}
+    assert sorted(repo.run("hash", "bake.json", "--offline").split()[::2]) == ["inline", "stock", "wired"]
+    repo.commit()
+    repo.write({"bake.json": {"target": targets | {"remote": remote | {"args": {"A": "2"}}}}})
+    assert repo.affected("bake.json", "by-tag", "remote", "stock") == ["by-tag", "remote"]
+
+
+@pytest.mark.parametrize("view", ["check", "graph", "targets", "outline", "assemble"])
+def test_every_view_takes_a_bake_file(repo, view):
+    repo.write(FAMILY_FILES)
+    assert repo.run(view, "docker-bake.hcl", "--target=job") if view != "targets" else repo.run(view, "docker-bake.hcl")
+    for words in ([], ["--target=nothing"])[: 1 if view == "targets" else 2]:
+        main([view, "docker-bake.hcl", *words])
+        assert "bug in" not in "".join(repo.said())
 
 
 def test_a_file_with_nothing_to_link(repo):
@@ -320,28 +346,64 @@ def test_of_two_targets_with_one_tag_the_default_one_is_meant(repo):
     targets["web"] = {"context": "web", "args": {"OWNER": "acme"}}
     repo.write(FAMILY_FILES | {"bake.json": {"target": targets, "group": {"default": {"targets": ["local", "web"]}}}})
     assert repo.edges("bake.json")[0] == {("local", "web")}
-    assert opened("bake.json").settings["all"] == {"tags": ["acme/base"]}
+    assert opened("bake.json").tags_of("all") == ["acme/base"]
 
 
 def test_a_missing_secret_stops_only_the_build_that_needs_it(repo):
     targets = {"release": {"secret": ["id=key,src=key.pem"]}, "web": {"ssh": ["default"], "secret": ["id=a,env=A"]}}
     repo.write({"Dockerfile": SHELL, "bake.json": {"target": targets}})
-    project = opened("bake.json")
-    assert project.settings["web"] == {"ssh": [{"id": "default"}], "secret": [{"id": "a", "env": "A"}]}
-    project.require_complete(["web"])
-    with pytest.raises(BuildError, match=r"target release: .* key\.pem"):
-        project.require_complete(["release"])
+    specs = opened("bake.json").specs
+    assert specs["web"].settings == {"ssh": [{"id": "default"}], "secret": [{"id": "a", "env": "A"}]}
+    assert specs["release"].settings == {"secret": [{"id": "key", "src": "key.pem"}]}
+    repo.run("bake", "bake.json", "web")
+    repo.run("bake", "bake.json", "release", code=1)
+    assert "target release" in repo.err and "key.pem" in repo.err
 
 
-def test_a_broken_name_outside_the_default_group_is_left_out(repo):
-    targets = {"web": {}, "bad": {"platforms": ["not a platform"]}, "job": {}}
+def test_a_missing_secret_costs_a_few_processes_however_many_targets_have_it(repo):
+    targets = {f"t{number}": {"inherits": ["_common"]} for number in range(300)}
+    common = {"_common": {"secret": ["id=key,src=key.pem"], "ssh": ["git=id_rsa"]}}
+    repo.write(
+        {"Dockerfile": "FROM scratch\nRUN --mount=type=secret,id=key true", "bake.json": {"target": targets | common}}
+    )
+    started, output = [], buildx.output
+    repo.monkeypatch.setattr(buildx, "output", lambda words, **more: started.append(words) or output(words, **more))
+    without = repo.run("hash", "bake.json", "--offline")
+    assert len(started) <= 5
+    repo.write({"key.pem": "1"})
+    assert repo.run("hash", "bake.json", "--offline") == without
+
+
+def test_what_bake_cannot_print_stops_only_those_who_ask_for_it(repo):
+    targets = {"web": {}, "bad": {"platforms": ["linux/"]}, "job": {}}
     groups = {"default": {"targets": ["web"]}, "stale": {"targets": ["gone"]}}
     repo.write({"Dockerfile": SHELL, "bake.json": {"target": targets, "group": groups}})
-    assert repo.run("targets", "bake.json").split()[2::2] == ["job", "web"]
-    assert "left out: stale: " in repo.err and "failed to find target gone" in repo.err
+    assert repo.run("targets", "bake.json").split()[2::2] == ["job", "web"] and not repo.err
+    repo.run("bake", "bake.json", "stale", code=1)
+    assert "failed to find target gone" in repo.err
     repo.run("targets", "bake.json", "--set=web.platform=not a platform", code=1)
     repo.run("targets", "bake.json", "--set=wbe.args.A=1", code=1)
     assert "wbe" in repo.err
+    repo.write({"bake.json": {"target": targets}})
+    repo.run("publish", "bake.json", code=1)
+    assert "bad: " in repo.err and "invalid argument" in repo.err
+
+
+def test_affected_takes_names_after_the_file(repo):
+    repo.write(FAMILY_FILES)
+    repo.commit()
+    repo.write({"job/Dockerfile": "FROM alpine"})
+    assert repo.affected("docker-bake.hcl", "apps") == repo.affected("docker-bake.hcl", "job") == ["job"]
+    assert repo.affected("docker-bake.hcl", "web") == []
+
+
+def test_a_service_may_use_one_whose_profile_is_not_enabled(composed):
+    web = {"image": "acme/web", "build": {"context": "web", "additional_contexts": {"below": "service:base"}}}
+    services = {"base": {"build": "base", "profiles": ["tools"]}, "web": web}
+    composed.write({"compose.yaml": {"services": services}, "base/Dockerfile": SHELL, "web/Dockerfile": "FROM below"})
+    project = opened("compose.yaml")
+    assert project.members(None) == ["web"] and composed.edges("compose.yaml")[0] == {("base", "web")}
+    assert [spec.local_tag for spec in project.specs.values()] == ["shop-base", ""]
 
 
 def test_links_lead_where_they_do_for_bake(repo, tmp_path):
@@ -352,7 +414,7 @@ def test_links_lead_where_they_do_for_bake(repo, tmp_path):
         (repo.folder / path).symlink_to(target)
     repo.write({"bake.json": {"target": {name: {"context": name} for name in ("above", "absolute", "job")}}})
     project = opened("bake.json")
-    assert project.folders == {"context": ".."}
+    assert project.files.folders == {"context": ".."}
     assert {name: (each.context, each.file) for name, each in images_of(project).items()} == {
         "above": ("shared/lib", "shared/lib/Dockerfile"),
         "absolute": ("shop/web", "shop/web/Dockerfile"),
@@ -367,10 +429,8 @@ def test_context_is_the_folder_in_which_bake_runs(repo):
     project = opened("sub/bake.json", context="sub")
     web = images_of(project)["web"]
     assert (web.context, web.contexts["x"].value) == ("sub/web", "other")
-    assert project.settings["web"] == {
-        "secret": [{"id": "key", "src": "sub/key"}],
-        "output": [{"dest": "sub/out", "type": "local"}],
-    }
+    assert web.settings == {"secret": [{"id": "key", "src": "sub/key"}]}
+    assert web.outputs == ({"dest": "sub/out", "type": "local"},)
 
 
 def test_a_copy_of_the_files_reads_as_the_files_do(composed):
@@ -387,7 +447,6 @@ def test_a_copy_of_the_files_reads_as_the_files_do(composed):
     composed.write({f"deploy/{path}": each for path, each in files.items()})
     request = Request(["deploy/compose.yaml"], files=["deploy/more.hcl"])
     direct, copied = open_project(request), open_project(request, Elsewhere)
-    assert copied.settings == direct.settings
     assert [line[2:] for line in copied.compiler.program.images] == [
         line[2:] for line in direct.compiler.program.images
     ]

@@ -181,7 +181,7 @@ def windows(monkeypatch):
     monkeypatch.setattr(
         subprocess, "run", lambda words, **more: run([str(word).replace("\\", "/") for word in words], **more)
     )
-    for name in ("cli.affected", "cli.bake", "tools.affected.find", "tools.bake.printing"):
+    for name in ("cli.affected", "cli.bake", "tools.affected.find", "tools.bakewriter.printing"):
         __import__(f"multidf.{name}")
     for name, module in list(sys.modules.items()):
         if name.startswith("multidf.") and getattr(module, "os", None) is os:

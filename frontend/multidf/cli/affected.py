@@ -12,6 +12,8 @@ from multidf.cli import flags, terminal
 from multidf.tools import builder, git
 from multidf.tools.affected import history, listed
 from multidf.tools.affected.changes import Changes, machine_path
+from multidf.tools.bakereader.files import is_definition
+from multidf.tools.bakereader.obstacles import declares_images
 
 SUMMARY = "List the targets and images that a change can affect"
 EXAMPLE = "multi-df affected images.Dockerfile --since origin/main"
@@ -20,7 +22,7 @@ _BLIND = "base images are not looked up: their ONBUILD triggers are not seen"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="files and folders; one file alone is an entry, bake or compose file")
+    add("paths", nargs="+", metavar="PATH", help="an entry, bake or compose file, then images; or Dockerfiles")
     add("--since", metavar="REF", help="the git commit to compare with (default: read changed paths from stdin)")
     add("--format", choices=("text", "json"), default="text", help="json is a list of names")
     add("--why", action="store_true", help="give the chain from each target to a change")
@@ -34,7 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     from multidf.tools.affected.find import find
     from multidf.tools.registry.client import Registry
 
-    request = flags.request_of(arguments, arguments.paths)
+    paths, names = _paths_and_names(arguments.paths)
+    request = flags.request_of(arguments, paths)._replace(names=names)
     if arguments.since is None and (sys.stdin is None or sys.stdin.isatty()):
         terminal.say("error: give --since REF, or the changed paths on standard input")
         return 2
@@ -42,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     changes = history.changes_since(top, arguments.since) if top else _piped_changes()
     with Registry(builder.find(), terminal.progress) as registry:
         project, chains, errors = find(request, changes, registry, with_chains=arguments.why)
-    for path in dict.fromkeys([*request.paths, *project.folders.values()]):
+    for path in dict.fromkeys([*request.paths, *project.files.folders.values()]):
         if top and machine_path(top) not in ("", *with_folders(machine_path(path))):
             terminal.tell("warning", [f"{shown_path(path)} is outside {shown_path(top)}: its changes are not seen"])
     terminal.tell("warning", [*project.notices, *map(str, errors)])
@@ -55,6 +58,14 @@ def run(arguments: argparse.Namespace) -> int:
         terminal.write(shown_text("".join(f"{line}\n" for line in reasons or chains)))
     terminal.tell("note", [_BLIND] if arguments.offline else [])
     return 0
+
+
+def _paths_and_names(words: list[str]) -> tuple[list[str], list[str]]:
+    """After a file that lists images, a word is an image or a group, even if a folder has that name."""
+    first, *others = words
+    if is_definition(first):
+        return [first, *filter(is_definition, others)], [word for word in others if not is_definition(word)]
+    return ([first], others) if others and os.path.isfile(first) and declares_images(first) else (words, [])
 
 
 def _piped_changes() -> Changes:

@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # This imports networkx, which `--help` should not wait for.
-    from multidf.tools.bake.printing import bake_file
+    from multidf.tools.bakewriter.printing import bake_file
 
     if os.path.isdir(arguments.source):
         raise BuildError(
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         reuses=arguments.reuse,
     )
     terminal.tell("note", notices)
-    if variables := ", ".join(project.secret_variables):
+    if variables := ", ".join(project.definition.secret_variables):
         terminal.tell("note", [f"export {variables} for bake: it does not read .env for secrets"])
     terminal.write(printed.text())
     return 0

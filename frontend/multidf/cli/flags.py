@@ -46,6 +46,7 @@ def request_of(arguments: Namespace, paths: Sequence[str]) -> Request:
         _platforms(arguments.platform),
         arguments.files,
         arguments.set,
+        (),
         getattr(arguments, "names", ()),
         getattr(arguments, "offline", False),
     )

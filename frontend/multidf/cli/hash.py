@@ -7,9 +7,12 @@ from collections.abc import Iterator, Sequence
 from multidf.base.diagnostics.errors import shown_text
 from multidf.base.diagnostics.redact import redact
 from multidf.cli import flags, terminal
-from multidf.tools import builder, hashing, images
+from multidf.compiler.compile import Purpose
+from multidf.tools import builder, hashing
+from multidf.tools.graph import ImageGraph
 from multidf.tools.hashing import Hashed
 from multidf.tools.project import open_project
+from multidf.tools.pulls import Pulls
 from multidf.tools.registry.client import Registry
 
 SUMMARY = "Print a fingerprint of each image, which changes when the image would"
@@ -31,16 +34,14 @@ def run(arguments: argparse.Namespace) -> int:
     request = flags.request_of(arguments, [arguments.source])
     project = open_project(request)
     terminal.tell("warning", project.notices)
-    pulls = None
-    if not arguments.offline:
-        project, pulls = hashing.looking_up(project, Registry(builder.find(), terminal.progress))
-    members = project.members(arguments.names) if arguments.names else images.everything(project)
-    if unlinked := [name for name in members if name in project.unlinked]:
-        terminal.tell("note", [f"a target that is not linked has no fingerprint: {', '.join(unlinked)}"])
-    asked = [images.image_name(project, name) for name in members if name not in project.unlinked]
-    hashed = hashing.hash_images(project, asked, pulls)
+    pulls = None if arguments.offline else Pulls(Registry(builder.find(), terminal.progress), project.frontend)
+    graph = ImageGraph(project.with_pulls(pulls.supply) if pulls else project, Purpose.FINGERPRINT)
+    asked = list(
+        map(project.image_name, project.members(arguments.names) if arguments.names else project.default_members())
+    )
+    hashed = hashing.hash_images(graph, asked, pulls)
     terminal.tell("warning", hashed.notices)
-    names = list(dict.fromkeys(asked if arguments.names else hashed.images))
+    names = [name for name in dict.fromkeys(asked if arguments.names else hashed.images) if name in hashed.images]
     values = {name: hashed.images[name].fingerprint for name in names}
     explanation = _explained(hashed, names) if arguments.explain else ()
     if arguments.format == "json":

@@ -13,7 +13,7 @@ from multidf.base.diagnostics.suggest import hint
 from multidf.base.oci.platform import Platform
 from multidf.compiler import remarks
 from multidf.compiler.facts.knowledge import Knowledge
-from multidf.compiler.facts.needs import Facts, FolderNeed, Goal, Needs, ProgramNeed
+from multidf.compiler.facts.needs import Built, Facts, FolderNeed, Goal, Needs, ProgramNeed
 from multidf.compiler.goal import ANY_TARGET, Compiled, GoalCompiler
 from multidf.compiler.link import images, targets
 from multidf.compiler.link.catalogue import Catalogue
@@ -96,7 +96,14 @@ class Compiler:
         """What the goals read and use. It goes past errors, which the record then holds."""
         return self.compile(goals, Purpose.SURVEY).inputs() if goals else {}
 
-    def compile(self, goals: Sequence[Goal], purpose: Purpose, knowledge: Knowledge | None = None) -> Outcome:
+    def compile(
+        self,
+        goals: Sequence[Goal],
+        purpose: Purpose,
+        knowledge: Knowledge | None = None,
+        built: dict[Goal, Built] | None = None,
+    ) -> Outcome:
+        """`built` carries what users get of each image from one call to the next, so that none is compiled again."""
         phases = purpose.value
         said = self.opening_remarks(goals[0].platform if goals else None)
         compiled: dict[Goal, Compiled] = {}
@@ -109,7 +116,7 @@ class Compiler:
         def start(goal: Goal, facts: Facts) -> Compiling[Compiled]:
             return GoalCompiler(goal, phases, facts, is_root=goal in roots).run(partial(self._load, goal))
 
-        for goal, each in Schedule(knowledge or self.knowledge, start).run(goals):
+        for goal, each in Schedule(knowledge or self.knowledge, start, {} if built is None else built).run(goals):
             compiled[goal] = each
             is_linted = goal not in roots or goal == linted[goal.without_platform()]
             said.add(each.remarks if is_linted else remarks.without_findings(each.remarks))
@@ -119,14 +126,18 @@ class Compiler:
             said.enforce(frozenset().union(*(each.strict_files for each in compiled.values())))
         return Outcome(compiled, said)
 
-    def _load(self, goal: Goal, facts: Facts) -> Unit | Needs:
+    def _load(self, goal: Goal, facts: Facts) -> Unit | Needs | None:
+        """None for an image that is left to bake."""
         declared = self.images(goal.platform)
         if not goal.image:
             return Unit(self.catalogue, self.options, declared, folder=self._folder)
         image = declared.by_name[goal.image.lower()]
         if image.problem:
             raise image.problem
-        file = ImageFile(image.file, image.context, tuple(image.contexts.values()))
+        if image.unlinked:
+            return None
+        path = f"<dockerfile-inline of {image.name}>" if image.inline else image.file
+        file = ImageFile(path, image.context, tuple(image.contexts.values()), image.inline)
         try:
             folder = facts.folder(FolderNeed(image.context))
             program = facts.program(ProgramNeed(file))

@@ -54,10 +54,10 @@ class GoalCompiler:
         self._is_root = is_root
         self._remarks: list[Remark] = []
 
-    def run(self, load: Callable[[Facts], Unit | Needs]) -> Compiling[Compiled]:
+    def run(self, load: Callable[[Facts], Unit | Needs | None]) -> Compiling[Compiled]:
         try:
             unit = yield from self._once_known(load)
-            compiled = yield from self._compile(unit)
+            compiled = (yield from self._compile(unit)) if unit else Compiled(())
         except BuildError as error:
             compiled = Compiled((*self._remarks, error))
         return compiled, self._for_users(compiled)

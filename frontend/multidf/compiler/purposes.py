@@ -29,4 +29,4 @@ class Purpose(Enum):
     # What the stages read and make, whatever errors they have.
     SURVEY = Phases(reviews=False)
     # What a build would do, image by image.
-    FINGERPRINT = Phases(stops_at_error=True, keeps_images_apart=True)
+    FINGERPRINT = Phases(keeps_images_apart=True)

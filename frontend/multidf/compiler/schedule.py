@@ -6,7 +6,7 @@ fetched, so that facts are asked for in few, large batches. Nothing recurses, as
 
 from collections import ChainMap
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from multidf.base.diagnostics.places import Place
 from multidf.compiler.facts.knowledge import Knowledge
@@ -19,14 +19,16 @@ Compiling = Generator[Needs, None, tuple[R, Built]]
 
 
 class Schedule(Generic[R]):
-    def __init__(self, knowledge: Knowledge, start: Callable[[Goal, Facts], Compiling[R]]) -> None:
+    def __init__(
+        self, knowledge: Knowledge, start: Callable[[Goal, Facts], Compiling[R]], built: dict[Goal, Built]
+    ) -> None:
         self._knowledge = knowledge
         self._start = start
-        self._built: dict[Need, object] = {}
-        self._facts = Facts(knowledge.daemon, ChainMap(knowledge.known, self._built))
+        self._built: dict[Any, Any] = built
+        self._facts = Facts(knowledge.daemon, ChainMap[Any, Any](knowledge.known, self._built))
         self._running: dict[Goal, Compiling[R]] = {}
         self._waiting: dict[Goal, dict[Need, Place | None]] = {}
-        self._finished: set[Goal] = set()
+        self._finished: set[Goal] = set(built)
 
     def run(self, goals: Sequence[Goal]) -> Iterator[tuple[Goal, R]]:
         """Each result as it is ready, after those that it uses."""

@@ -28,8 +28,9 @@ _AS_THE_DAEMON = (
 _DAEMONS_UMASK = 0o022
 
 
-def run(folder: str, *words: str, stdin: bytes = b"") -> bytes:
-    return _run(["-C", folder, *words], stdin, os.environ)
+def run(folder: str, *words: str, stdin: bytes = b"", index: str = "") -> bytes:
+    """`index` is a file to use in place of the repository's own index."""
+    return _run(["-C", folder, *words], stdin, {**os.environ, "GIT_INDEX_FILE": index} if index else os.environ)
 
 
 def _run(words: list[str], stdin: bytes, environment: Mapping[str, str], umask: int = -1) -> bytes:

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
 from multidf.base.diagnostics import limits
 from multidf.base.diagnostics.errors import BuildError, SourceError, shown_path
@@ -18,8 +19,9 @@ from multidf.compiler.facts.needs import Daemon, IgnoreNeed, ListingNeed, Need, 
 from multidf.compiler.program import selection
 from multidf.compiler.program.load import NO_FILES, Loader
 from multidf.compiler.program.model import File, Location, Program
+from multidf.compiler.program.spec import ImageSpec
 from multidf.compiler.request import contexts
-from multidf.compiler.request.contexts import IGNORE_FILE, NamedContext
+from multidf.compiler.request.contexts import IGNORE_FILE, MAIN, NamedContext
 from multidf.compiler.request.options import Options
 from multidf.compiler.syntax.parser import parse
 from multidf.tools.access import Access
@@ -49,11 +51,18 @@ class LocalFiles:
 
     def __init__(self, folders: Mapping[str, str], opener: Opener = DiskSource, *, offline: bool = False) -> None:
         self._opener = opener
-        self._checkouts = Checkouts(offline=offline)
+        self.checkouts = Checkouts(offline=offline)
         self._options = Options({})
+        # Those of the entry file and of the command line, which every image sees.
+        self._shared_urls: list[str] = []
         self.sources: dict[str, FileSource] = {local: opener(folder) for local, folder in folders.items()}
         self.folders = dict(folders)
         self._loader = Loader(self.sources, self)
+        self._grants: list[tuple[ImageSpec, Access]] = []
+
+    def grant(self, specs: Iterable[ImageSpec], access_of: Callable[[ImageSpec], Access]) -> None:
+        """Lets the git secrets and ssh keys of these images fetch the libraries that they declare."""
+        self._grants = [(spec, access_of(spec)) for spec in specs if spec.settings.keys() & {"secret", "ssh"}]
 
     def compiler(self, typed: Sequence[str], options: Options) -> Compiler:
         """One file alone is an entry file, with its includes and images. Anything else is a `dockerfiles` source."""
@@ -73,6 +82,7 @@ class LocalFiles:
 
     def compiler_for(self, program: Program, options: Options) -> Compiler:
         self._options = options
+        self._shared_urls = [*(each.value for each in program.libraries.values()), *options.opts.values()]
         return Compiler(program, options, Knowledge(Daemon(), self._supply))
 
     def client_context(self, name: str) -> NamedContext | None:
@@ -87,9 +97,22 @@ class LocalFiles:
             advice = f"Give a folder with its files: --build-context {name}=DIR"
             raise BuildError(f"the command reads only a folder that exists or a git repository. {advice}")
         role = f"library:{name}:{len(self.sources)}"
-        self.folders[role] = self._checkouts.folder_of(repository, Access())
+        self.folders[role] = self.checkouts.folder_of(repository, self._access_for(value, repository.remote))
         self.sources[role] = _Checkout(self.folders[role], name)
         return role
+
+    def _access_for(self, url: str, remote: str) -> Access:
+        """The loader does not say which image asks. A secret may go only to a URL that its own image can see."""
+        for spec, access in self._grants:
+            path = Path(self.folders[MAIN], spec.file)
+            text = spec.inline.encode() or (path.read_bytes() if path.is_file() else b"")
+            is_seen = url.encode() in text or url in (
+                *self._shared_urls,
+                *(each.value for each in spec.contexts.values()),
+            )
+            if is_seen and access.git_environment(remote):
+                return access
+        return Access()
 
     def original(self, location: Location) -> Location:
         return location

@@ -57,7 +57,7 @@ class SourceError(BuildError):
 
     @classmethod
     def of(cls, error: BuildError, path: str) -> BuildError:
-        if error.places:
+        if error.places or isinstance(error, SourceError):
             return error
         blamed = cls(error.message, code=error.code, details=error.details)
         blamed.path = path

@@ -1,4 +1,4 @@
-"""The graph of images, and that of stages. An edge runs from what is used to its user.
+"""The graph of stages. An edge runs from what is used to its user.
 
 networkx takes longer to import than a small build takes to run, so each function imports it.
 """
@@ -19,17 +19,6 @@ class Node(NamedTuple):
     # Empty for the main program.
     image: str
     number: int
-
-
-def of_images(inputs: Inputs) -> "DiGraph[str]":
-    """The declared images by name, with the edges of all their platforms."""
-    import networkx
-
-    graph: DiGraph[str] = networkx.DiGraph()
-    for goal, each in inputs.items():
-        graph.add_node(goal.image)
-        graph.add_edges_from((used.goal.image, goal.image) for used in each.images_used())
-    return graph
 
 
 def ancestors(goal: Goal, inputs: Inputs) -> Iterator[Goal]:

@@ -11,9 +11,9 @@ from multidf.base.diagnostics.places import Place
 from multidf.base.llb.ops import Op, Output
 from multidf.base.oci.image import Image
 from multidf.compiler.facts.needs import Goal
-from multidf.compiler.link.images import Declared
 from multidf.compiler.link.linker import Epoch
 from multidf.compiler.lower.readers import Read
+from multidf.compiler.program.spec import ImageSpec
 from multidf.compiler.request.contexts import ClientFolder
 
 
@@ -118,7 +118,7 @@ class StageInputs(NamedTuple):
 class GoalInputs(NamedTuple):
     goal: Goal
     # None for the stages of the entry file and its linked files.
-    image: Declared | None
+    image: ImageSpec | None
     # By number, each after those that it uses.
     stages: Mapping[int, StageInputs]
     # The number of the stage that is the result. None if there is no such stage.

@@ -26,7 +26,7 @@ def of_goal(
     goal: Goal, plan: Plan | None, lowered: Lowered | None, config: Image | None, remarks: Sequence[Remark]
 ) -> GoalInputs:
     errors = [each for each in remarks if isinstance(each, BuildError)]
-    if plan is None:
+    if plan is None or not plan.linked.unit.program.files:
         return GoalInputs.empty(goal, tuple(errors))
     linked = plan.linked
     errors_by_stage = _errors_by_stage(plan, errors)

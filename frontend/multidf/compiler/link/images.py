@@ -1,4 +1,4 @@
-"""The `# image=` lines with their variables filled in. It reads no image's Dockerfile."""
+"""The images of a program, by name and by tag. It fills in the variables of `# image=` lines, and reads no file."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -17,52 +17,33 @@ from multidf.compiler.lint.config import CheckConfig, Remark
 from multidf.compiler.lint.rules import Finding
 from multidf.compiler.program.imagelines import STYLE, ImageLine
 from multidf.compiler.program.model import Program
+from multidf.compiler.program.spec import ImageSpec
 from multidf.compiler.request.contexts import Declares, NamedContext
 from multidf.compiler.syntax.expand import expand
 
 _Fill = Callable[[str], str]
 
 
-class Declared(NamedTuple):
-    name: str
-    place: Place
-    tags: tuple[str, ...]
-    # Both start from the root of the build context, which is "".
-    file: str = ""
-    context: str = ""
-    target: str = ""
-    build_args: Mapping[str, str] = {}
-    labels: Mapping[str, str] = {}
-    # By the short name under which stock looks a context up.
-    contexts: Mapping[str, NamedContext] = {}
-    # The entry file's ARGs that the line uses.
-    arguments: frozenset[str] = frozenset()
-    # An error in anything but the tags counts only if the image is reached.
-    problem: BuildError | None = None
-
-    def builds_as(self, other: "Declared") -> bool:
-        return self._replace(tags=other.tags, arguments=other.arguments) == other
-
-
 class Images(NamedTuple):
     # By the name in lower case, and by the tag in full.
-    by_name: Mapping[str, Declared] = {}
-    by_tag: Mapping[str, Declared] = {}
+    by_name: Mapping[str, ImageSpec] = {}
+    by_tag: Mapping[str, ImageSpec] = {}
     # The first tag in each repository, with its image, to warn of references that just miss it.
-    by_repository: Mapping[str, tuple[str, Declared]] = {}
+    by_repository: Mapping[str, tuple[str, ImageSpec]] = {}
     remarks: tuple[Remark, ...] = ()
     # The predefined ARGs on which any line depends.
     predefined: frozenset[str] = frozenset()
 
 
 def declare(program: Program, arguments: GlobalArgs, build_args: Mapping[str, str]) -> Images:
-    by_name: dict[str, Declared] = {}
-    by_tag: dict[str, Declared] = {}
-    by_repository: dict[str, tuple[str, Declared]] = {}
+    by_name: dict[str, ImageSpec] = {}
+    by_tag: dict[str, ImageSpec] = {}
+    by_repository: dict[str, tuple[str, ImageSpec]] = {}
     reader = _LineReader(program, arguments, build_args)
     for line in program.images:
-        image = by_name[line.name.lower()] = reader.read(line)
-        for tag in image.tags:
+        image = reader.read(line) if isinstance(line, ImageLine) else line
+        image = by_name[line.name.lower()] = program.adjust(image) if program.adjust else image
+        for tag in (tag for tag in image.tags if tag not in image.shadowed_tags):
             parsed = reference.parse(tag).with_default_tag()
             by_repository.setdefault(parsed.name, (tag, image))
             first = by_tag.setdefault(str(parsed), image)
@@ -76,14 +57,14 @@ def declare(program: Program, arguments: GlobalArgs, build_args: Mapping[str, st
 
 def _warns_of_near_misses(program: Program) -> bool:
     """The entry file's `# check=` line can silence the warning for all its images."""
-    check = program.files[0].parsed.check
-    finding = Finding(rules.NEARLY_DECLARED_IMAGE, "", Place(program.files[0].source, 1, 1), ())
+    check = program.files[0].parsed.check if program.files else None
+    finding = Finding(rules.NEARLY_DECLARED_IMAGE, "", Place(program.source, 1, 1), ())
     return not isinstance(check, CheckConfig) or config.counts(finding, [check])
 
 
 class _LineReader:
     def __init__(self, program: Program, arguments: GlobalArgs, build_args: Mapping[str, str]) -> None:
-        self._entry = program.files[0].source
+        self._entry = program.source
         self._names = {line.name.lower(): line.name for line in program.images}
         self._arguments = arguments
         self._build_args = build_args
@@ -96,7 +77,7 @@ class _LineReader:
         self.predefined |= self._arguments.trace(self._entry, name).predefined
         return self._arguments.get(self._entry, name)
 
-    def read(self, line: ImageLine) -> Declared:
+    def read(self, line: ImageLine) -> ImageSpec:
         used: set[str] = set()
 
         def lookup(name: str) -> str | None:
@@ -115,17 +96,17 @@ class _LineReader:
             try:
                 # A tag that expands to nothing is left out, so that a variable can make it optional.
                 if tag := fill(word):
-                    tags.append(_checked_tag(tag))
+                    tags.append(checked_tag(tag))
             except BuildError as error:
                 self.remarks.append(error.within(f"image {line.name}").at(line.place))
-        image = Declared(line.name, line.place, tuple(tags))
+        image = ImageSpec(line.name, line.place, tuple(tags))
         try:
             image = self._completed(image, line, fill)
         except BuildError as error:
             image = image._replace(problem=error.within(f"image {line.name}").at(line.place))
         return image._replace(arguments=frozenset(used))
 
-    def _completed(self, image: Declared, line: ImageLine, fill: _Fill) -> Declared:
+    def _completed(self, image: ImageSpec, line: ImageLine, fill: _Fill) -> ImageSpec:
         context = _inside(fill(line.context), "the context")
         file = paths.join(context, "Dockerfile") if line.file is None else _inside(fill(line.file), "--file")
         build_args = {}
@@ -151,10 +132,7 @@ class _LineReader:
         written, equals, value = setting.partition("=")
         if not equals or not value:
             raise BuildError(f"--build-context {quote(setting)} must be NAME=VALUE")
-        try:
-            name = reference.parse(written).context_name()
-        except BuildError as error:
-            raise error.within(f"invalid context name {written}") from None
+        name = context_name(written)
         if value.startswith("target:"):
             image = value.removeprefix("target:")
             if image.lower() not in self._names:
@@ -165,7 +143,15 @@ class _LineReader:
         return NamedContext(name, name, _inside(value, f"--build-context {written}"), Declares.FOLDER)
 
 
-def _checked_tag(tag: str) -> str:
+def context_name(written: str) -> str:
+    """The name under which stock looks a context up. It shortens `alpine:latest` to `alpine`."""
+    try:
+        return reference.parse(written).context_name()
+    except BuildError as error:
+        raise error.within(f"invalid context name {written}") from None
+
+
+def checked_tag(tag: str) -> str:
     try:
         parsed = reference.parse(tag)
     except BuildError as error:

@@ -39,7 +39,7 @@ def select(catalogue: Catalogue, target: str) -> Selected:
 
 def default(catalogue: Catalogue) -> Written | None:
     program = catalogue.program
-    stages = catalogue.by_file[program.files[0].source]
+    stages = catalogue.by_file.get(program.source)
     return stages[-1] if stages and (program.has_entry or program.chosen_count <= 1) else None
 
 
@@ -100,8 +100,8 @@ def _not_found(catalogue: Catalogue, target: str) -> BuildError:
         known = [*catalogue.by_name, *(name for name, _ in candidates)]
         suggestion = hint(target.lower(), known) or hint(target, catalogue.by_path)
         problem = f"target stage {quote(target)} could not be found{suggestion}"
-    elif program.has_entry or len(program.files) == 1:
-        problem = f"a target is required, as {program.files[0].source.path} has no stage (set --target)"
+    elif program.has_entry or len(program.files) <= 1:
+        problem = f"a target is required, as {program.source.path} has no stage (set --target)"
     else:
         problem = f"a target is required, as there are {program.chosen_count} Dockerfiles (set --target)"
     if target and program.is_one_file:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from multidf.compiler.link.catalogue import Catalogue
-from multidf.compiler.link.images import Declared, Images
+from multidf.compiler.link.images import Images
 from multidf.compiler.program.model import Folder, Program
+from multidf.compiler.program.spec import ImageSpec
 from multidf.compiler.request.contexts import Declares, NamedContext
 from multidf.compiler.request.options import Options
 
@@ -15,7 +16,7 @@ class Unit(NamedTuple):
     options: Options
     images: Images
     # Both are None for the main program, whose context is the whole build context.
-    image: Declared | None = None
+    image: ImageSpec | None = None
     folder: Folder | None = None
 
     @property
@@ -44,4 +45,4 @@ class Unit(NamedTuple):
         image = self.images.by_tag.get(full_name)
         if image is None or image.name == self.name:
             return None
-        return NamedContext(full_name, full_name, image.name, Declares.IMAGE)
+        return NamedContext(full_name, full_name, image.name, Declares.IMAGE, platforms=image.platforms)

@@ -131,7 +131,7 @@ class Bases:
 
     def load(self, context: NamedContext, platform: Platform | None) -> Base | Needs:
         if context.declares is Declares.IMAGE:
-            return self._declared_image(context.value, platform)
+            return self._declared_image(context, platform)
         if context.declares is Declares.FOLDER:
             folder = self._facts.folder(FolderNeed(context.value))
             return folder if isinstance(folder, Needs) else self._subfolder(folder)
@@ -143,11 +143,15 @@ class Bases:
         cause = "this may indicate a cycle in the provided source policies"
         raise BuildError(f"context recursion limit exceeded; {cause}: {context.value}")
 
-    def _declared_image(self, name: str, platform: Platform | None) -> Base | Needs:
+    def _declared_image(self, context: NamedContext, platform: Platform | None) -> Base | Needs:
         wanted = platform and platform.normalized()
+        if context.is_link and len(context.platforms) < 2:
+            wanted = next(iter(context.platforms), None)
         # Where nobody named a platform, the image is built as its own `docker build` would be: without one.
         is_usual = wanted == self._options.build_platform.normalized() and not self._options.platforms
-        goal = Goal(name, ("",), None if is_usual else wanted)
+        if is_usual and wanted not in context.platforms:
+            wanted = None
+        goal = Goal(context.value, ("",), wanted)
         if wired := self._wired(goal):
             return wired
         built = self._facts.built(goal)

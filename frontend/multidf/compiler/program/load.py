@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from multidf.base.diagnostics import limits
 from multidf.base.diagnostics.errors import BuildError, shown_path
 from multidf.base.diagnostics.places import Notice, Place, Source
 from multidf.base.files import globs, links
-from multidf.base.files.tree import CONTEXT, DOCKERFILES, FileSource, Kind
+from multidf.base.files.tree import CONTEXT, DOCKERFILES, Entry, FileSource, Kind
 from multidf.base.gocompat import paths
 from multidf.compiler.program import imagelines, libraries, outside, selection, surroundings
 from multidf.compiler.program.choose import Chosen, choose, with_neighbours
@@ -39,6 +40,8 @@ class ImageFile(NamedTuple):
     context: str
     # The named contexts of its line. One with the name of a library stands in for it.
     contexts: tuple[NamedContext, ...] = ()
+    # The text of a Dockerfile that is no file. `path` is then only what messages call it.
+    inline: str = ""
 
 
 class Loader:
@@ -135,19 +138,20 @@ class Loader:
     ) -> Iterator[tuple[ImageFile | str, Program | Folder | BuildError]]:
         """Programs and context folders, looked up together, since each look is a transfer from the client."""
         source = self._sources[CONTEXT]
-        wanted = surroundings.of_all([name for each in files for name in spellings(each.path)])
+        wanted = surroundings.of_all([name for each in files if not each.inline for name in spellings(each.path)])
         wanted |= {path for folder in folders for path in (folder, paths.join(folder, IGNORE_FILE))}
         resolved = links.resolve(source, wanted)
         yield from self._folders(folders, resolved)
         found: dict[ImageFile, Chosen] = {}
-        for each in files:
+        for each in (each for each in files if not each.inline):
             try:
                 found[each] = self._image_file(each.path, resolved)
             except BuildError as error:
                 yield each, error
         unpasted: dict[ImageFile, tuple[list[File], Scope]] = {}
         notices: dict[ImageFile, list[Notice]] = {}
-        for each, file in zip(found, self.read(CONTEXT, list(found.values())), strict=True):
+        read = zip(found, self.read(CONTEXT, list(found.values())), strict=True)
+        for each, file in chain(read, ((each, _inline_file(each)) for each in files if each.inline)):
             try:
                 own_libraries, notices[each] = libraries.read_all(file.parsed)
                 scope = Scope(each.context, tuple({**self._libraries, **own_libraries}.items()), each.contexts)
@@ -157,7 +161,7 @@ class Loader:
                 continue
             unpasted[each] = members, scope
             notices[each] += policies
-            if found[each].has_policy:
+            if each in found and found[each].has_policy:
                 notices[each].append(_unapplied_policy(file))
         pasted = self._pasted(list(unpasted.values()), has_entry=True)
         for (each, (written, scope)), members in zip(unpasted.items(), pasted, strict=True):
@@ -224,6 +228,12 @@ class Loader:
                 files += included
             notices += more
         return files, notices
+
+
+def _inline_file(image: ImageFile) -> File:
+    """Its paths start at its context."""
+    path = paths.join(image.context, "<inline>")
+    return File(parse(image.path, image.inline.encode()), Location(CONTEXT, path, Entry(path, Kind.FILE)))
 
 
 def _patterns_of(file: File) -> list[str]:

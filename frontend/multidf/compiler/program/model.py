@@ -1,12 +1,13 @@
 """The files of one build, as the loader leaves them. It holds no stage's meaning."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.diagnostics.places import Notice, Source
 from multidf.base.files.tree import Entry
 from multidf.compiler.program.imagelines import ImageLine
+from multidf.compiler.program.spec import ImageSpec
 from multidf.compiler.syntax.parser import Dockerfile
 from multidf.compiler.syntax.scanner import Setting
 
@@ -53,12 +54,19 @@ class Program(NamedTuple):
     has_entry: bool
     # How many files the `dockerfiles` source gave.
     chosen_count: int = 0
-    images: tuple[ImageLine, ...] = ()
+    images: tuple[ImageLine | ImageSpec, ...] = ()
     notices: tuple[Notice, ...] = ()
     # The source of each `# library=` line that its files can use, by the library's name.
     libraries: Mapping[str, Setting] = {}
-    # It stands for a bake or compose file, and may be empty.
-    is_made_up: bool = False
+    # The bake or compose file that lists the images. The program then has no files.
+    listed_in: Source | None = None
+    # What the command changes in each image, as for `--set`.
+    adjust: Callable[[ImageSpec], ImageSpec] | None = None
+
+    @property
+    def source(self) -> Source:
+        """The file to blame for what has no place of its own."""
+        return self.listed_in or self.files[0].source
 
     @property
     def entry(self) -> File | None:
@@ -67,7 +75,7 @@ class Program(NamedTuple):
     @property
     def is_one_file(self) -> bool:
         """Then it means what stock would make of it, with any fragments pasted."""
-        return len(self.files) == 1 and not self.images and not self.is_made_up
+        return len(self.files) == 1 and not self.images
 
     @property
     def is_plain(self) -> bool:

@@ -36,6 +36,10 @@ class NamedContext(NamedTuple):
     declares: Declares | None = None
     # A library that is a download is an archive, and stands for the files in it.
     unpacks: bool = False
+    # For a declared image, the platforms that its bake target names.
+    platforms: tuple[Platform, ...] = ()
+    # It is a bake file's `target:`. If that target has one platform, or none, every user gets just that build.
+    is_link: bool = False
 
 
 class ClientFolder(NamedTuple):

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from multidf.base.diagnostics import limits
 from multidf.base.files.decode import to_bytes
+from multidf.base.files.tree import ENTRY, Entry, Kind
 from multidf.base.llb import graph
 from multidf.base.oci.platform import Platform
 from multidf.compiler.compile import Compiled, Compiler, Outcome, Purpose
 from multidf.compiler.facts.needs import Goal
 from multidf.compiler.lower.stage import Snapshot
 from multidf.compiler.program.libraries import Libraries
-from multidf.compiler.program.model import Folder, Program
+from multidf.compiler.program.model import File, Folder, Location, Program
 from multidf.compiler.request.options import Options
 from multidf.compiler.syntax.parser import parse
 from multidf.compiler.syntax.writer import inexpressible
@@ -55,7 +56,7 @@ def _compile(compiler: Compiler, platform: Platform | None, text: str, layout: L
     options = Options(
         {key: value for key, value in own.opts.items() if key not in fixed}, own.session, own.build_platform
     )
-    file = compiler.program.files[0]._replace(parsed=parse("assembled", to_bytes(text)), ignore_file=b"")
+    file = File(parse("assembled", to_bytes(text)), Location(ENTRY, "", Entry("", Kind.FILE)), ignore_file=b"")
     if error := file.parsed.error:
         raise inexpressible(error.message)
     again = Compiler(Program((file,), True, libraries=layout.libraries), options, compiler.knowledge, layout.context)

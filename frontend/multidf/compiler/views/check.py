@@ -45,7 +45,7 @@ def report(inquiry: Inquiry) -> Report:
     passes = not errors and all(each.rule.is_warning_only for each in findings)
     report = Report(partial(_document, inquiry, findings, errors), texts, remarks.notices(), notes, errors, passes)
     if inquiry.audience is Audience.COMMAND:
-        return _for_tools(report, findings, inquiry.compiler.program.files[0].source.path)
+        return _for_tools(report, findings, inquiry.compiler.program.source.path)
     return report
 
 
@@ -121,7 +121,7 @@ def _document(inquiry: Inquiry, findings: list[Finding], errors: list[BuildError
     place = None
     if error and error.places and not (is_stocks and isinstance(error, LintError)):
         place = excerpts.shown(error.places[0])
-    sources = SourceTable(program.files[0].source, [*(each.place for each in kept), *filter(None, [place])])
+    sources = SourceTable(program.source, [*(each.place for each in kept), *filter(None, [place])])
     warnings = [
         {"ruleName": each.rule.name, "description": each.rule.description}
         | omit_empty({"url": each.rule.url, "detail": detail(each), "location": sources.location(each.place)})

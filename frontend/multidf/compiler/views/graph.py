@@ -8,8 +8,8 @@ from multidf.base.diagnostics.places import Place
 from multidf.base.diagnostics.redact import redact
 from multidf.compiler.inputs.graph import Node, for_reading, node_of
 from multidf.compiler.inputs.record import Context, GoalInputs, Inputs, Pulled, Stage, StageInputs, Used
-from multidf.compiler.link.images import Declared
 from multidf.compiler.lint.rules import near_misses
+from multidf.compiler.program.spec import ImageSpec
 from multidf.compiler.replies.locations import Json
 from multidf.compiler.views import tree
 from multidf.compiler.views.report import Inquiry, Report, unknown_images
@@ -39,7 +39,7 @@ class _Graph:
         self._stages: dict[Node, StageInputs] = {}
         self._owners: dict[Node, GoalInputs] = {}
         # Each declared image, with the stage that its tags mean.
-        self._images: dict[str, tuple[Declared, Node]] = {}
+        self._images: dict[str, tuple[ImageSpec, Node]] = {}
         for each in inputs.values():
             self._add_goal(each)
         # An image may use itself on another platform, which is no cycle in the build but is one here.

@@ -90,7 +90,7 @@ class _Outline:
 
     def document(self) -> Json:
         places = (each.instruction.place for named in self._found.values() for _, each in named)
-        sources = SourceTable(self._compiler.program.files[0].source, places)
+        sources = SourceTable(self._compiler.program.source, places)
         reply: Json = {"name": self._name, "description": self._description}
         for kind, named in self._found.items():
             reply[kind] = [

@@ -78,7 +78,7 @@ def agreeing_names(compiler: Compiler, platform: Platform | None) -> set[str]:
 
 
 def _document(compiler: Compiler, listed: list[_Target]) -> Json:
-    sources = SourceTable(compiler.program.files[0].source, (each.place for each in listed))
+    sources = SourceTable(compiler.program.source, (each.place for each in listed))
     entries = [
         omit_empty(
             {

@@ -8,13 +8,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.diagnostics.errors import BuildError, SourceError, shown_path
 from multidf.base.files import links, native
 from multidf.base.files.disk import DiskSource
 from multidf.base.files.tree import Entry, FileSource, Kind, WalkedTree, child, with_folders
 
-# Starts the content of a file that is not known. It is no Dockerfile and no ignore file, so whatever needs it fails.
-UNKNOWN = b"[unknown!\n"
+
+class UnknownContent(SourceError):
+    """A file is needed as it was, and all that is known is that it changed."""
+
+    # As it was first said, whatever has been put before the message since.
+    change = ""
 
 
 class Item(NamedTuple):
@@ -92,7 +96,9 @@ class Overlay(WalkedTree):
             if item and item.blob:
                 yield next(blobs)
             elif item or self.unknown_above(entry.path):
-                yield UNKNOWN + self.describe(entry.path).encode()
+                error = UnknownContent(self.describe(entry.path))
+                error.change = error.message
+                raise error
             else:
                 yield from self._below.read([entry])
 

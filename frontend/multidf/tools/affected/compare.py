@@ -9,7 +9,7 @@ from multidf.base.diagnostics.errors import BuildError, shorten
 from multidf.compiler.facts.needs import Origin
 from multidf.compiler.inputs.record import StageInputs, Step
 from multidf.compiler.link.globalargs import PLATFORM_ARGS
-from multidf.tools.affected.changes import UNKNOWN, Changes
+from multidf.tools.affected.changes import Changes, UnknownContent
 from multidf.tools.affected.reads import Reads
 from multidf.tools.affected.survey import Part, Survey
 
@@ -135,7 +135,6 @@ def _brief(error: BuildError) -> str:
 
 
 def failed_before(error: BuildError) -> str:
-    for place in error.places:
-        if place.source.data.startswith(UNKNOWN):
-            return place.source.data.removeprefix(UNKNOWN).decode()
+    if isinstance(error, UnknownContent):
+        return error.change
     return f"the earlier version does not load: {_brief(error)}"

@@ -2,27 +2,30 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import networkx
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.files.disk import DiskSource
 from multidf.base.oci.platform import Platform
 from multidf.compiler import variants
-from multidf.compiler.compile import Compiler
-from multidf.compiler.facts.needs import ImageNeed
+from multidf.compiler.compile import Purpose
 from multidf.compiler.link import targets
 from multidf.compiler.request.contexts import IGNORE_FILE
 from multidf.compiler.views.targets import agreeing_names
-from multidf.tools import hashing, images
 from multidf.tools.affected.changes import Changes, machine_path
 from multidf.tools.affected.compare import Comparison, failed_before
 from multidf.tools.affected.reads import Reads
 from multidf.tools.affected.survey import Survey
-from multidf.tools.bakefile.targets import Target, is_path, links_of
-from multidf.tools.images import as_target, selected
+from multidf.tools.bakereader.obstacles import local_paths
+from multidf.tools.bakewriter.document import target_of
+from multidf.tools.graph import ImageGraph
 from multidf.tools.project import Project, Request, open_project
+from multidf.tools.pulls import Pulls
 from multidf.tools.registry.client import Registry
 
+_WHOLE_TARGET = "its bake target"
 # These settings of a bake target cannot alter what it builds.
 _IDLE_SETTINGS = ("cache-from", "cache-to", "description")
 
@@ -53,15 +56,13 @@ def find(request: Request, changes: Changes, registry: Registry, *, with_chains:
     except BuildError:
         known = set()
     if not request.is_offline:
-        new, pulls = hashing.looking_up(new, registry, forgives=True)
-        knowledge = old.compiler.knowledge.with_supplier((ImageNeed,), pulls.supply_if_possible)
-        old = old._replace(compiler=Compiler(old.compiler.program, old.compiler.options, knowledge))
+        pulls = Pulls(registry, new.frontend)
+        old, new = old.with_pulls(pulls.supply_if_possible), new.with_pulls(pulls.supply_if_possible)
     reasons = {name: _own_reason(name, old, new, changes) if name in known else "it is new" for name in names}
     chains = {name: [name, reason] for name, reason in reasons.items() if reason}
-    compared = [name for name in names if name in known and name not in new.unlinked and name not in old.unlinked]
     finder = _Finder(old, new, changes, with_chains)
-    chains = finder.chains(compared) | chains
-    _add_unlinked_users(new.unlinked, chains)
+    chains = finder.chains([name for name in names if name in known]) | chains
+    chains |= _through_unlinked(new, names, chains)
     return Answer(new, {name: chains[name] for name in names if name in chains}, list(finder.errors.values()))
 
 
@@ -86,64 +87,62 @@ def _earlier(request: Request, changes: Changes) -> Project:
 def _names(project: Project) -> list[str]:
     """A name that works for each image and stage, or for the one target that was asked for."""
     compiler, catalogue = project.compiler, project.compiler.catalogue
-    if target := project.request.target:
-        members = project.members([target])
+    if asked := [*project.request.names, *filter(None, [project.request.target])]:
+        members = project.members(asked)
         for name in members:
-            if name not in project.unlinked:
-                selected(project, name)
+            project.selected(name)
         return members
-    if compiler.program.is_made_up:
-        return images.everything(project)
-    names = [as_target(project, line.name) for line in compiler.program.images]
+    if compiler.program.listed_in:
+        return ImageGraph(project, Purpose.SURVEY).everything()
+    names = [project.as_target(line.name) for line in compiler.program.images]
     agreeing = agreeing_names(compiler, compiler.options.platforms_to_build[0])
     for stage in catalogue.stages:
         is_offer = stage.name in agreeing and catalogue.by_name[stage.name][stage.file.source][-1] is stage
         names.append(stage.name if is_offer else targets.name_of(catalogue, stage))
-    return list(dict.fromkeys([*names, *project.unlinked]))
+    return list(dict.fromkeys(names))
 
 
 def _own_reason(name: str, old: Project, new: Project, changes: Changes) -> str:
     """What counts for a target, but not for those that use it."""
-    if name in new.unlinked or name in old.unlinked:
-        return _unlinked_reason(old.unlinked.get(name), new.unlinked.get(name), changes)
     before, after = _own_settings(old, name), _own_settings(new, name)
-    return next((f"{what} changed" for what in before | after if before.get(what) != after.get(what)), "")
+    for what in before | after:
+        if before.get(what) != after.get(what):
+            return f"{what} changed"
+    # Nothing says what an unlinked target reads, so any change in its folders counts.
+    paths = local_paths(after[_WHOLE_TARGET]) if _WHOLE_TARGET in after else []
+    changed = (path for path in map(machine_path, paths) if changes.touches(path))
+    return next(map(changes.earlier.describe, changed), "")
 
 
-def _own_settings(project: Project, name: str) -> dict[str, object]:
+def _own_settings(project: Project, name: str) -> dict[str, Any]:
     compiler = project.compiler
     entry = compiler.program.entry
     syntax = entry.parsed.syntax if entry else None
-    settings: dict[str, object] = {"the `# syntax=` line": syntax and syntax.value}
+    settings: dict[str, Any] = {"the `# syntax=` line": syntax and syntax.value}
     if image := targets.select(compiler.catalogue, name).image:
         declared = [compiler.images(platform).by_name[image.lower()] for platform in project.platforms_of(image)]
         settings["its tags"] = {tag for each in declared for tag in each.tags}
-        own = project.settings.get(image, {})
+        spec = declared[0]
+        own = {**spec.settings, "platforms": spec.platforms, "output": spec.outputs}
         settings |= {f"its `{key}`": value for key, value in own.items() if key not in _IDLE_SETTINGS}
+        if spec.unlinked:
+            settings[_WHOLE_TARGET] = target_of(spec, project.root, {each: each for each in spec.links.values()})
     return settings
 
 
-def _unlinked_reason(old: Target | None, new: Target | None, changes: Changes) -> str:
-    """Nothing says what such a target reads, so any change in its folders counts."""
-    if old != new or new is None:
-        return "its bake target changed"
-    dockerfile = os.path.join(new["context"], new.get("dockerfile", "Dockerfile"))
-    paths = [new["context"], dockerfile, *new.get("contexts", {}).values()]
-    changed = (path for path in paths if is_path(path) and changes.touches(machine_path(path)))
-    return next((changes.earlier.describe(machine_path(path)) for path in changed), "")
-
-
-def _add_unlinked_users(unlinked: Mapping[str, Target], chains: _Chains) -> None:
-    users: dict[str, list[str]] = {}
-    for name, target in unlinked.items():
-        for used in links_of(target):
-            users.setdefault(used, []).append(name)
-    pending = list(chains)
-    for used in pending:
-        for user in users.get(used, ()):
-            if user not in chains:
-                chains[user] = [user, *chains[used]]
-                pending.append(user)
+def _through_unlinked(project: Project, names: Sequence[str], chains: _Chains) -> _Chains:
+    """The chains that lead through an unlinked target, into which no comparison can look."""
+    unlinked = [spec for spec in project.specs.values() if spec.unlinked]
+    if not unlinked:
+        return {}
+    graph, found = ImageGraph(project, Purpose.SURVEY), dict(chains)
+    graph.add(names)
+    for spec in unlinked:
+        if used := next(filter(chains.__contains__, spec.links.values()), None):
+            found.setdefault(spec.name, [spec.name, *chains[used]])
+    for used, user in networkx.edge_bfs(graph.edges, [spec.name for spec in unlinked if spec.name in found]):
+        found.setdefault(user, [user, *found[used]])
+    return found
 
 
 class _Finder:

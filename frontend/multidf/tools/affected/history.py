@@ -1,6 +1,7 @@
 """Asks git how the working tree differs from a commit. Paths start from the root of the repository."""
 
 import os
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
@@ -19,6 +20,8 @@ _ABSENT, _LINK, _SUBMODULE = "000000", "120000", "160000"
 _CHANGED_SUBMODULE = Item(Kind.FOLDER, is_unknown=True, is_submodule=True)
 # What a commit changes in the repository's own folder, which a stage may read like any other.
 _OWN_FILES = ("HEAD", "index", "logs", "objects", "packed-refs", "refs")
+# The attributes that change a file as it is checked out.
+_FORMS = ("text", "eol", "crlf", "ident", "filter", "working-tree-encoding")
 
 
 def changes_since(top: str, ref: str) -> Changes:
@@ -29,6 +32,8 @@ def changes_since(top: str, ref: str) -> Changes:
     absent = _absent(top)
     before: dict[str, Item | None] = dict(_untracked(top))
     before |= _tracked(top, commit)
+    if any(path.rpartition("/")[2] == ".gitattributes" for path in before):
+        before = {**_in_another_form(top, commit), **before}
     if before:
         before |= _folders(top, commit, before, absent)
     if commit != _commit(top, "HEAD") and os.path.isdir(f"{top}/.git"):
@@ -103,6 +108,26 @@ def _tracked(top: str, commit: str) -> dict[str, Item | None]:
         else:
             objects[path] = old_mode, blob
     return before | _items(top, objects)
+
+
+def _in_another_form(top: str, commit: str) -> dict[str, Item]:
+    """The files that git would now check out differently, though their content in git is the same."""
+    objects = {}
+    for line in _fields(git.run(top, "ls-tree", "-r", "-z", commit)):
+        record, _, path = line.partition("\t")
+        mode, _, blob = record.split()
+        if mode not in (_LINK, _SUBMODULE):
+            objects[path] = mode, blob
+    paths = b"".join(decode.to_bytes(path) + b"\0" for path in objects)
+
+    def forms(*flags: str, index: str = "") -> set[tuple[str, ...]]:
+        fields = _fields(git.run(top, "check-attr", "-z", "--stdin", *flags, *_FORMS, stdin=paths, index=index))
+        return set(zip(fields[::3], fields[1::3], fields[2::3], strict=True))
+
+    with tempfile.TemporaryDirectory(prefix="multi-df-") as folder:
+        index = os.path.join(folder, "index")
+        git.run(top, "read-tree", commit, index=index)
+        return _items(top, {path: objects[path] for path, _, _ in forms("--cached", index=index) - forms()})
 
 
 def _untracked(top: str) -> Iterator[tuple[str, Item | None]]:

@@ -32,7 +32,7 @@ class Survey:
     def __init__(self, project: Project, compiler: Compiler, platform: Platform | None, names: Sequence[str]) -> None:
         self._compiler = compiler
         self._looks_bases_up = not project.request.is_offline
-        self._roots = {local: machine_path(folder) for local, folder in project.folders.items()}
+        self._roots = {local: machine_path(folder) for local, folder in project.files.folders.items()}
         self.inputs: dict[Goal, GoalInputs] = {}
         goals = {name: compiler.goal(name, platform) for name in names}
         self.results = self._together([name for name, goal in goals.items() if not goal.image], platform)

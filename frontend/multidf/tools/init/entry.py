@@ -12,7 +12,7 @@ from multidf.base.diagnostics.errors import shown_path
 from multidf.base.files.native import relative
 from multidf.compiler.compile import Compiler
 from multidf.compiler.request.stock import OUR_IMAGE as FRONTEND
-from multidf.tools.bakefile.targets import Target, dockerfile_of
+from multidf.tools.bakereader.targets import Target, dockerfile_of
 from multidf.tools.project import Request, open_project
 
 _MOST_LISTED = 8

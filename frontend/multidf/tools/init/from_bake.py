@@ -8,13 +8,14 @@ from multidf.base.diagnostics.errors import BuildError, shown_path
 from multidf.base.files.disk import DiskSource
 from multidf.base.files.links import is_outside
 from multidf.base.files.native import relative
-from multidf.tools.bakefile import declare, reader
-from multidf.tools.bakefile.files import DEFAULT_NAMES
-from multidf.tools.bakefile.targets import (
-    DEFAULT_GROUP,
+from multidf.tools.bakereader import obstacles, reader, specs
+from multidf.tools.bakereader.files import DEFAULT_NAMES
+from multidf.tools.bakereader.targets import (
+    INLINE,
     LINE_KEYS,
     LINK,
     Definition,
+    Query,
     Target,
     dockerfile_of,
     is_path,
@@ -32,10 +33,8 @@ def images(root: str, files: Sequence[str], said: Said) -> Images:
     if not present:
         return {}
     try:
-        query = reader.Query(
-            [os.path.normpath(os.path.join(root, name)) for name in present], folder=root, takes_epoch=False
-        )
-        found = _converted(reader.read(query).definition, root, said)
+        query = Query([os.path.normpath(os.path.join(root, name)) for name in present], folder=root, takes_epoch=False)
+        found = _converted(reader.read(query), root, said)
     except BuildError as error:
         if files:
             raise error.within(listed(present)) from None
@@ -57,9 +56,10 @@ def _default_files(root: str) -> list[str]:
 
 def _converted(definition: Definition, root: str, said: Said) -> Images:
     said.warnings.extend(map(str, definition.notices))
+    said.warnings.extend(f"left out: {error}" for error in definition.broken.values())
     # A context that no line can say costs the image only that context.
     bare = {name: {**target, "contexts": {}} for name, target in definition.targets.items()}
-    reasons = declare.obstacles(bare, root, DiskSource)
+    reasons = obstacles.find(bare, root, DiskSource)
     targets, names = {}, dict[str, str]()
     for name, target in definition.targets.items():
         if reason := reasons.get(name) or _obstacle(target):
@@ -70,7 +70,7 @@ def _converted(definition: Definition, root: str, said: Said) -> Images:
     if not targets:
         raise BuildError("no target can be declared")
     _mention_the_rest(targets, said)
-    owners = declare.tag_owners(targets, definition.groups[DEFAULT_GROUP])
+    owners = specs.tag_owners(definition._replace(targets=targets))
     return {
         names[name]: {
             **target,
@@ -83,6 +83,11 @@ def _converted(definition: Definition, root: str, said: Said) -> Images:
 
 def _obstacle(target: Target) -> str:
     path = dockerfile_of(target)
+    if target.get(INLINE):
+        return "its Dockerfile is inline"
+    for name in (*target.get("args", ()), *target.get("labels", ())):
+        if not name or "=" in name:
+            return f"an image line cannot hold the name '{shown_path(name)}'"
     if not fits_a_line(path + target["context"]):
         return "one line cannot hold its paths"
     # The shell has emptied the entry file before we run, if the output goes there.
@@ -94,7 +99,7 @@ def _obstacle(target: Target) -> str:
 def _tags(name: str, target: Target, owners: Mapping[str, str], said: Said) -> list[str]:
     kept = []
     for tag in target.get("tags", ()):
-        full = declare.full_tag(tag)
+        full = specs.full_tag(tag)
         if full and owners[full] == name:
             kept.append(tag)
         else:

@@ -16,8 +16,8 @@ from multidf.compiler.program.load import NO_FILES
 from multidf.compiler.program.pruning import PACKAGES
 from multidf.compiler.program.selection import ByName
 from multidf.compiler.request.contexts import MAIN
-from multidf.tools.bakefile import declare
-from multidf.tools.bakefile.targets import Target
+from multidf.tools.bakereader import obstacles
+from multidf.tools.bakereader.targets import Target
 from multidf.tools.init import survey, tags
 from multidf.tools.init.entry import Images, Said, fits_a_line, listed, unused_name
 from multidf.tools.local import LocalFiles
@@ -52,7 +52,7 @@ def dockerfiles(root: str, said: Said) -> list[str]:
         # The shell makes the output file before we run, so an empty one is no news.
         if not parsed.source.data.strip():
             continue
-        if declare.is_entry(parsed) or (parsed.includes and not parsed.stages):
+        if obstacles.is_entry(parsed) or (parsed.includes and not parsed.stages):
             said.warnings.append(f"{shown_path(path)} is left out: it is an entry file")
         elif not parsed.stages and not parsed.pastes:
             said.warnings.append(f"{shown_path(path)} is left out: {parsed.error or 'it has no stage'}")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.compiler.inputs.record import StageInputs
-from multidf.tools.bakefile.declare import full_tag
+from multidf.tools.bakereader.specs import full_tag
 from multidf.tools.init import entry, survey
 from multidf.tools.init.entry import Images, Said
 

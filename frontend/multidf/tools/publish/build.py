@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 from multidf.base.diagnostics.errors import BuildError
 from multidf.compiler.facts.needs import Goal
 from multidf.compiler.link.targets import Selected
-from multidf.compiler.request.stock import OUR_IMAGE
 from multidf.tools import buildx
-from multidf.tools.bake.document import BakeFile, Target, TargetNames
-from multidf.tools.bake.targets import Targets
-from multidf.tools.bake.wiring import Frontend
+from multidf.tools.bakereader.targets import Target
+from multidf.tools.bakewriter.document import BakeFile, TargetNames
+from multidf.tools.bakewriter.targets import Targets
+from multidf.tools.bakewriter.wiring import Frontend, Published
 from multidf.tools.hashing import Hashed
-from multidf.tools.images import machine
 from multidf.tools.pulls import Pulls
 
 _POLICY = "EXPERIMENTAL_BUILDKIT_SOURCE_POLICY"
@@ -35,39 +34,35 @@ class Extras(NamedTuple):
 class Builder:
     def __init__(self, hashed: Hashed, pulls: Pulls, extras: Extras, builder: str) -> None:
         self._hashed = hashed
-        self._project = hashed.project
+        self._project = hashed.graph.project
         self._pulls, self._builder = pulls, builder
         self._extras = extras
 
     def build(
-        self, pushed: Mapping[str, Sequence[str]], published: Mapping[str, str], uncached: Collection[str]
+        self, pushed: Mapping[str, Sequence[str]], published: Mapping[str, Published], uncached: Collection[str]
     ) -> None:
         """`pushed` has the names under which to push each image, and `published` the references of those to pull."""
-        targets = Targets(self._project, list(pushed), Frontend.STOCK_IF_POSSIBLE, published)
-        written, group = targets.file()
-        written = {name: target | {"tags": []} for name, target in written.items()}
-        for image, tags in pushed.items():
-            name = targets.names_of(image)[0]
+        targets = Targets(
+            self._hashed.graph, list(map(self._project.as_target, pushed)), Frontend.STOCK_IF_POSSIBLE, published
+        )
+        file = targets.file()
+        written: dict[str, Any] = {name: {**target, "tags": []} for name, target in file.targets.items()}
+        for name, tags in zip(file.group, pushed.values(), strict=True):
             written[name] = self._pushing(written[name], tags)
-        for image in self._hashed.images:
-            for name in targets.names_of(image):
-                written[name] |= self._pinned_platform(image, written[name])
-                if image in uncached:
-                    written[name]["no-cache"] = True
-        for name in filter(written.__contains__, self._project.unlinked.keys() & uncached):
-            written[name]["no-cache"] = True
+        for variant, name in targets.names.items():
+            written[name] |= self._pinned_platform(variant.selected.image, written[name])
+            if variant.selected.image in uncached:
+                written[name]["no-cache"] = True
         if uncached:
             written[_BARRIER] = _barrier(written)
-            group = [*group, _BARRIER]
-        status = self._bake(BakeFile(self._idle_targets() | written, group))
-        if status:
+        if self._bake(BakeFile(self._idle_targets() | written, [*file.group, *written.keys() & {_BARRIER}])):
             raise BuildError(f"the build failed, so no tag was moved{self._missing_frontend(targets, written)}")
 
     def _idle_targets(self) -> dict[str, Target]:
         """Bake refuses a `--set` for a target that it does not know, so every image needs one."""
         declared = [line.name for line in self._project.compiler.program.images]
         names = TargetNames(declared)
-        return {name: {} for name in (*(names.new(Selected(each, "")) for each in declared), *self._project.unlinked)}
+        return {names.new(Selected(each, "")): {} for each in declared}
 
     def _pushing(self, target: Target, tags: Sequence[str]) -> Target:
         outputs = target.get("output", [])
@@ -76,7 +71,7 @@ class Builder:
         # The target's own image output keeps its options, such as the compression.
         own = to_registry[0] if to_registry else {}
         options = {key: value for key, value in own.items() if key not in ("name", "push-by-digest")}
-        return target | {
+        return {**target} | {
             "tags": list(tags),
             "output": [options | {"type": "image", "push": "true"}, *others],
             "labels": {**target.get("labels", {}), **self._extras.labels},
@@ -85,8 +80,8 @@ class Builder:
 
     def _pinned_platform(self, image: str, target: Target) -> Target:
         """The fingerprint is for this machine's platform, and the builder may have another."""
-        goal = self._hashed.inputs.get(Goal(image, ("",), None))
-        own = machine(self._project, None)
+        goal = self._hashed.graph.inputs.get(Goal(image, ("",), None))
+        own = self._project.machine(None)
         if target["platforms"] or not goal or not goal.config or goal.config.platform.normalized() != own:
             return {}
         return {"platforms": [str(own)]}
@@ -98,7 +93,7 @@ class Builder:
             for name, value in os.environ.items()
             if name not in ("SOURCE_DATE_EPOCH", buildx.RELATIVE_PATHS)
         }
-        environment |= self._project.secret_variables
+        environment |= self._project.definition.secret_variables
         with tempfile.TemporaryDirectory(prefix="multi-df-") as folder:
             definition, policy = Path(folder, "publish.json"), Path(folder, "policy.json")
             definition.write_text(file.text())
@@ -128,15 +123,14 @@ class Builder:
 
     def _missing_frontend(self, targets: Targets, written: Mapping[str, Target]) -> str:
         """Explains a failure whose likely cause is that our own image is not published."""
-        entry = self._project.compiler.program.files[0].parsed.syntax
         starts = cache(self._starts)
-        for image, reason in targets.needing_ours().items():
-            arguments = written[targets.names_of(image)[0]]["args"]
-            frontend = arguments.get("BUILDKIT_SYNTAX") or (entry.value if entry else OUR_IMAGE)
+        for variant, reason in targets.needing_ours().items():
+            arguments = written[targets.names[variant]]["args"]
+            frontend = arguments.get("BUILDKIT_SYNTAX") or self._project.frontend
             if starts(frontend):
                 continue
             return (
-                f".\n{image} needs the multi-df frontend, since stock cannot build it: {reason}\n"
+                f".\n{variant.selected.image} needs the multi-df frontend, since stock cannot build it: {reason}\n"
                 f"The builder cannot start the frontend's image {frontend}. Publish it from a checkout of multi-df, "
                 "with `docker buildx build --tag REGISTRY/multi-df --push .`, and name it in the `# syntax=` line or "
                 "with --build-arg BUILDKIT_SYNTAX=REGISTRY/multi-df"

@@ -12,8 +12,8 @@ from multidf.base.oci.platform import Platform
 from multidf.compiler.facts.needs import Goal
 from multidf.compiler.inputs import graph
 from multidf.compiler.inputs.fingerprint import FORMAT
+from multidf.tools.bakewriter import wiring
 from multidf.tools.hashing import Hashed
-from multidf.tools.images import machine, tags_of
 from multidf.tools.parallel import parallel_map
 from multidf.tools.registry import images
 from multidf.tools.registry.destinations import Destinations
@@ -45,6 +45,11 @@ class Step(NamedTuple):
     level: int
     # The tags that do not point to the digest.
     stale: tuple[str, ...] = ()
+    platforms: frozenset[Platform] = frozenset()
+
+    @property
+    def published(self) -> wiring.Published:
+        return wiring.Published(self.reference, self.platforms, {})
 
     @property
     def reference(self) -> str:
@@ -55,22 +60,19 @@ def repository(tag: str) -> str:
     return reference.parse(tag).name
 
 
-def fingerprint_tag(tag: str, fingerprint: str) -> str:
-    return f"{repository(tag)}:{FORMAT}-{fingerprint}"
-
-
 class Planner:
     """It remembers each answer of a registry until it is told to `forget` it."""
 
     def __init__(self, hashed: Hashed, registry: Destinations) -> None:
         self._hashed = hashed
         self._registry = registry
-        self.graph = graph.of_images(hashed.inputs)
+        self.graph = hashed.graph.edges
         if not networkx.is_directed_acyclic_graph(self.graph):
             names = " and ".join(edge[0] for edge in networkx.find_cycle(self.graph))
             raise BuildError(f"the images {names} use each other, each on another platform, so none can come first")
         self._order = list(networkx.topological_sort(self.graph))
-        self.tags = {name: tags for name in hashed.images if (tags := tuple(tags_of(hashed.project, name)))}
+        self.tags = {name: tags for name in self.graph if (tags := tuple(hashed.graph.project.tags_of(name)))}
+        self.staged: set[str] = set()
         self._uses: dict[str, tuple[str, ...]] = {}
         self.levels: dict[str, int] = {}
         for name in self._order:
@@ -82,7 +84,7 @@ class Planner:
 
     def steps(self, forced: Collection[str] = (), *, with_tags: bool = True) -> dict[str, Step]:
         """`forced` are built whatever the registry holds. Without `with_tags`, no image counts as one to retag."""
-        built = self.with_users(forced)
+        built = self.with_users([*forced, *(self.tags.keys() - self._hashed.images.keys() - self.staged)])
         unknown = (self._marker(name) for name in self.tags if name not in built)
         self._published |= parallel_map(self._read, set(unknown) - self._published.keys())
         built |= self.with_users(name for name in self.tags if name not in built and not self._is_usable(name, built))
@@ -113,16 +115,22 @@ class Planner:
         return Published(digest, images.layers_of(self._registry, repository(name), digest)) if digest else None
 
     def _marker(self, name: str) -> str:
-        return fingerprint_tag(self.tags[name][0], self._hashed.images[name].fingerprint)
+        return self.waiting_tags(name)[0]
+
+    def waiting_tags(self, name: str) -> list[str]:
+        """Where each of the image's repositories gets it before the declared tags move."""
+        image = self._hashed.images.get(name)
+        tag = f"{FORMAT}-{image.fingerprint}" if image else f"multi-df-staged-{name}"
+        return list(dict.fromkeys(f"{repository(each)}:{tag}" for each in self.tags[name]))
 
     def _is_usable(self, name: str, built: Collection[str]) -> bool:
         """Whether it is published, and stands on its published parent on every platform."""
         published = self._published[self._marker(name)]
         if published is None:
             return False
-        project = self._hashed.project
+        project = self._hashed.graph.project
         for platform in project.platforms_of(name):
-            ancestors = graph.ancestors(Goal(name, ("",), platform), self._hashed.inputs)
+            ancestors = graph.ancestors(Goal(name, ("",), platform), self._hashed.graph.inputs)
             parent = next((each for each in ancestors if each.image in self.tags), None)
             if parent is None or parent.image in built:
                 continue
@@ -135,8 +143,8 @@ class Planner:
     def _layers(self, goal: Goal) -> list[str] | None:
         """None if the image is not published for that platform."""
         published = self._published[self._marker(goal.image)]
-        wanted = machine(self._hashed.project, goal.platform)
-        if published is None or wanted not in self._hashed.images[goal.image].by_platform:
+        wanted = self._hashed.graph.project.machine(goal.platform)
+        if published is None or goal not in self._hashed.graph.own_goals(goal.image):
             return None
         if len(published.layers) == 1:
             return list(*published.layers.values())
@@ -144,8 +152,18 @@ class Planner:
         return None if layers is None else list(layers)
 
     def _step(self, name: str, is_built: bool, with_tags: bool) -> Step:
-        tags, fingerprint = self.tags[name], self._hashed.images[name].fingerprint
-        step = Step(Action.BUILD, fingerprint, None, tags, self._uses[name], self.levels[name], tags)
+        image, project = self._hashed.images.get(name), self._hashed.graph.project
+        tags, fingerprint = self.tags[name], image.fingerprint if image else None
+        step = Step(
+            Action.BUILD,
+            fingerprint,
+            None,
+            tags,
+            self._uses[name],
+            self.levels[name],
+            tags,
+            frozenset(map(project.machine, project.platforms_of(name))),
+        )
         published = None if is_built else self._published[self._marker(name)]
         if published is None:
             return step

@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from multidf.base.diagnostics import limits
-from multidf.base.diagnostics.errors import shown_path
+from multidf.base.diagnostics.errors import BuildError, shown_path
 from multidf.base.diagnostics.places import Place, Source
 from multidf.base.files import links
 from multidf.base.files.native import relative
@@ -33,6 +34,14 @@ _MENTIONS = (r'"([^"\n]+)"', r"'([^'\n]+)'", r"(?m)[-:=] *([^\s:=#][^\n:=#]*?)\s
 
 def is_definition(path: str) -> bool:
     return path.lower().endswith(_ENDINGS) and not os.path.isdir(path)
+
+
+def default_files() -> list[str]:
+    """Those that bake reads if it is given none."""
+    if listed := os.environ.get("BUILDX_BAKE_FILE"):
+        separator = os.environ.get("BUILDX_BAKE_PATH_SEPARATOR") or os.pathsep
+        return [path.strip() for path in listed.split(separator) if path.strip()]
+    return [name for names in DEFAULT_NAMES for name in names if os.path.isfile(name)]
 
 
 def is_compose(path: str) -> bool:
@@ -76,10 +85,10 @@ class Files:
         entries = {path: resolved[each].entry for path, each in lost.items()}
         return {path: relative(os.path.join(self._root, entry.path)) for path, entry in entries.items() if entry}
 
-    def with_overrides(self, typed: Sequence[str]) -> list[str]:
+    def with_overrides(self, sources: Sequence[str], further: Sequence[str]) -> list[str]:
         """Adds the override files of a default name. As with bake and compose, naming more files stops that."""
-        paths = []
-        for path in typed:
+        paths, typed = [], [*sources, *further]
+        for path in sources:
             paths.append(path)
             folder, name = os.path.split(path)
             if sum(is_compose(other) == is_compose(path) for other in typed) > 1:
@@ -88,7 +97,7 @@ class Files:
                 paths += list(self.read(os.path.join(folder, each) for each in _COMPOSE_OVERRIDES))[:1]
             elif name in _BAKE_NAMES:
                 paths += self.read(os.path.join(folder, each) for each in _BAKE_OVERRIDES)
-        return list(dict.fromkeys(paths))
+        return list(dict.fromkeys([*paths, *further]))
 
     def with_mentioned(self, compose_files: Sequence[str]) -> dict[str, bytes]:
         """The compose files, and each file that compose may read for them. It can give too many."""
@@ -100,17 +109,25 @@ class Files:
         seen: set[str] = set()
         while wanted:
             seen |= wanted
-            batch = self.read(wanted)
+            batch = self.read(filter(_is_settings, wanted))
+            for path in (path for path in wanted if not _is_settings(path)):
+                # If its content is not known, compose fails for want of it, should it need it.
+                with suppress(BuildError):
+                    batch |= self.read([path])
             found |= batch
             wanted = set()
             for path, data in batch.items():
-                if is_compose(path) or _ENV_FILE in os.path.basename(path):
+                if _is_settings(path):
                     folders = (os.path.dirname(path), project)
                     mentioned = {os.path.join(folder, each) for each in _mentions(data) for folder in folders}
                     # An included project has a `.env` of its own, beside its file or in its `project_directory`.
                     mentioned |= {os.path.join(each, _ENV_FILE) for each in (*mentioned, *folders)}
                     wanted |= set(map(os.path.normpath, mentioned)) - seen
         return found
+
+
+def _is_settings(path: str) -> bool:
+    return is_compose(path) or _ENV_FILE in os.path.basename(path)
 
 
 def _mentions(data: bytes) -> set[str]:
@@ -143,3 +160,6 @@ class Places:
         """The place of the first name that has one, or else the top of the first file."""
         found = (self._found[name][1] for name in names if name in self._found)
         return next(found, Place(self.sources[0], 1, 1))
+
+
+NO_PLACES = Places(())

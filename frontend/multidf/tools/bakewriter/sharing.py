@@ -52,11 +52,9 @@ def _join_used_images(overlaps: "networkx.Graph[object]", compiled: Mapping[T, S
     by_goal = {goals[0].goal.image: target for target, goals in compiled.items() if goals[0].goal.targets == ("",)}
     components = (nodes & compiled.keys() for nodes in networkx.connected_components(overlaps))
     grouped = {target for members in components if len(members) > 1 for target in members}
-    pending = [target for target in compiled if target in grouped]
-    for target in pending:
-        for used in (used for goal in compiled[target] for used in goal.images_used()):
-            if (other := by_goal.get(used.goal.image)) is not None:
-                overlaps.add_edge(target, other)
-                if other not in grouped:
-                    grouped.add(other)
-                    pending.append(other)
+    uses: networkx.DiGraph[T] = networkx.DiGraph()
+    uses.add_nodes_from(compiled)
+    for target, goals in compiled.items():
+        images = (used.goal.image for goal in goals for used in goal.images_used())
+        uses.add_edges_from((target, by_goal[image]) for image in images if image in by_goal)
+    overlaps.add_edges_from(networkx.edge_bfs(uses, [target for target in compiled if target in grouped]))

@@ -1,20 +1,23 @@
 """A bake target as plain data, and the paths in it. It starts no program and reads no file."""
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from multidf.base.diagnostics.errors import BuildError
-from multidf.base.diagnostics.places import Notice
+from multidf.base.diagnostics.places import Notice, Place
 from multidf.base.files.native import relative
+from multidf.tools.bakereader.files import NO_PLACES, Places
 
 # By bake's own keys, in the form that `bake --print` has. Its strings are plain text, with none of bake's escapes.
 Target = Mapping[str, Any]
 
 DEFAULT_GROUP = "default"
-# The keys that an `# image=` line can say. All others are *settings*, which belong to the client.
+# The keys that an `# image=` line can say. The others belong to the client.
 LINE_KEYS = ("context", "dockerfile", "target", "tags", "args", "labels", "contexts")
 LINK = "target:"
+INLINE = "dockerfile-inline"
 # For each setting that is a list of objects, the field that holds a path on this machine.
 _PATH_FIELDS = {"secret": "src", "cache-from": "src", "cache-to": "dest", "output": "dest", "ssh": "paths"}
 
@@ -27,18 +30,39 @@ class Definition(NamedTuple):
     groups: Mapping[str, Sequence[str]] = {}
     # For each target, those that inherit from it.
     heirs: Mapping[str, Sequence[str]] = {}
-    # The targets whose secrets, ssh and outputs bake refused to print on this machine, each with the refusal.
-    incomplete: Mapping[str, BuildError] = {}
-    # The targets and groups that bake cannot print at all, each with its error.
+    # The targets and groups that bake cannot print, each with its error.
     broken: Mapping[str, BuildError] = {}
-    # The values of the secrets that compose takes from `.env`. Bake needs them in its environment.
+    # The targets that are compose services, each with the tag that compose made up for it, if it did.
+    services: Mapping[str, str] = {}
+    # The values of the secrets that compose takes from `.env`. Bake needs them in its environment. Never print them.
     secret_variables: Mapping[str, str] = {}
     notices: Sequence[Notice] = ()
+    places: Places = NO_PLACES
+
+    def place_of(self, target: str) -> Place:
+        """A target that a matrix made has no block of its own, but it is in the group that has the block's name."""
+        groups = (name for name, members in self.groups.items() if name != DEFAULT_GROUP and target in members)
+        return self.places.of(target, *groups)
 
 
-def escaped(json_text: str) -> str:
+class Query(NamedTuple):
+    # Bake and compose files, as they were typed. A source with a default name brings its override files.
+    sources: Sequence[str]
+    files: Sequence[str] = ()
+    # `--set` and `--var`, as words for bake.
+    flags: Sequence[str] = ()
+    # Where bake runs. The paths in a bake file start there.
+    folder: str = "."
+    # The targets that the files add to, with absolute paths.
+    known: Definition = Definition()
+    takes_epoch: bool = True
+    # The names and globs that the user asked for. Such a target is an image, whoever inherits from it.
+    asked_for: Sequence[str] = ()
+
+
+def escaped(document: Mapping[str, Any]) -> dict[str, Any]:
     """Bake reads every string as a template, keys too. JSON's own braces never follow `$` or `%`."""
-    return json_text.replace("${", "$${").replace("%{", "%%{")
+    return dict(json.loads(json.dumps(document).replace("${", "$${").replace("%{", "%%{")))
 
 
 def is_path(context: str) -> bool:
@@ -53,8 +77,7 @@ def dockerfile_of(target: Target) -> str:
 
 def links_of(target: Target) -> list[str]:
     """The targets that it names in `target:` contexts."""
-    contexts = [target["context"], *target.get("contexts", {}).values()]
-    return [value.removeprefix(LINK) for value in contexts if value.startswith(LINK)]
+    return [value.removeprefix(LINK) for value in target.get("contexts", {}).values() if value.startswith(LINK)]
 
 
 def with_contexts_moved(target: Target, move: Callable[[str], str]) -> Target:

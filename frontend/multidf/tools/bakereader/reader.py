@@ -1,21 +1,22 @@
 """Reads bake and compose files into targets. `init` and every command that takes a source read them through here."""
 
+import fnmatch
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from multidf.base.diagnostics.errors import BuildError, shown_path
-from multidf.base.diagnostics.places import Notice, Place
+from multidf.base.diagnostics.places import Notice
 from multidf.base.files.disk import DiskSource
 from multidf.base.files.native import relative
-from multidf.tools.bakefile import bake, compose
-from multidf.tools.bakefile.files import Files, Places, absolute, current_folder, is_compose
-from multidf.tools.bakefile.targets import (
+from multidf.tools.bakereader import bake, compose
+from multidf.tools.bakereader.files import Files, Places, absolute, current_folder, is_compose
+from multidf.tools.bakereader.targets import (
     DEFAULT_GROUP,
+    INLINE,
     Definition,
-    Target,
+    Query,
     dockerfile_of,
     is_path,
     links_of,
@@ -28,37 +29,10 @@ from multidf.tools.local import Opener
 EPOCH = "SOURCE_DATE_EPOCH"
 
 
-class Query(NamedTuple):
-    # Bake and compose files, as they were typed.
-    files: Sequence[str]
-    # The values of `--set`.
-    overrides: Sequence[str] = ()
-    # Where bake runs. The paths in a bake file start there.
-    folder: str = "."
-    # The targets that the files add to, with absolute paths.
-    known: Definition = Definition()
-    takes_epoch: bool = True
-    # The names that the user asked for. Such a target is an image, whoever inherits from it.
-    asked_for: Sequence[str] = ()
-
-
-class Reading(NamedTuple):
-    # Its paths start from the current folder, and it has no target that exists only to be inherited from.
-    definition: Definition
-    places: Places
-
-    def with_targets(self, targets: Mapping[str, Target]) -> "Reading":
-        return self._replace(definition=self.definition._replace(targets=targets))
-
-    def place_of(self, target: str) -> Place:
-        """A target that a matrix made has no block of its own, but it is in the group that has the block's name."""
-        groups = (name for name, members in self.definition.groups.items() if target in members)
-        return self.places.of(target, *(name for name in groups if name != DEFAULT_GROUP))
-
-
-def read(query: Query, opener: Opener = DiskSource) -> Reading:
+def read(query: Query, opener: Opener = DiskSource) -> Definition:
+    """Its paths start from the current folder, and it has no target that exists only to be inherited from."""
     files = Files(opener)
-    paths = files.with_overrides(query.files)
+    paths = files.with_overrides(query.sources, query.files)
     contents = files.read(paths)
     for path in paths:
         if path not in contents:
@@ -83,10 +57,7 @@ def read(query: Query, opener: Opener = DiskSource) -> Reading:
         for path, data in contents.items()
         if is_compose(path) and b"x-bake:" in data
     ]
-    left_out = [Notice(error.within("left out").message, places.of(name)) for name, error in definition.broken.items()]
-    return Reading(
-        _without_templates(definition, query.asked_for, files)._replace(notices=[*notices[:1], *left_out]), places
-    )
+    return _without_templates(definition._replace(notices=notices[:1], places=places), query.asked_for, files)
 
 
 def _within(copy: str, path: str) -> str:
@@ -101,7 +72,7 @@ def _evaluated(query: Query, paths: Sequence[str], copy: str) -> Definition:
         return text.replace(copy, os.path.splitdrive(current_folder())[0]) if copy else text
 
     def from_here(path: str) -> str:
-        return relative(os.path.join(absolute(query.folder), real(path)), current_folder())
+        return relative(real(os.path.normpath(os.path.join(absolute(query.folder), path))), current_folder())
 
     environment = {name: value for name, value in os.environ.items() if query.takes_epoch or name != EPOCH}
     # A program that we start sees the variable, and not the folder that it was started in.
@@ -114,7 +85,7 @@ def _evaluated(query: Query, paths: Sequence[str], copy: str) -> Definition:
     bake_files = [
         _within(copy, path) if copy else _typed_in(query.folder, path) for path in paths if not is_compose(path)
     ]
-    definition = bake.read(known, bake_files, query.overrides, query.folder, environment)
+    definition = bake.read(known, bake_files, query.flags, query.asked_for, query.folder, environment)
     targets = {
         name: with_settings_moved(with_contexts_moved(target, from_here), from_here)
         for name, target in definition.targets.items()
@@ -136,37 +107,33 @@ def _with_services(known: Definition, services: Definition) -> Definition:
         maps = {key: earlier.get(key, {}) | value for key, value in service.items() if isinstance(value, Mapping)}
         targets[name] = {**earlier, **service, **maps}
     default = [*known.groups.get(DEFAULT_GROUP, ()), *services.groups[DEFAULT_GROUP]]
-    return Definition(targets, {DEFAULT_GROUP: default}, secret_variables=services.secret_variables)
+    return services._replace(targets=targets, groups={DEFAULT_GROUP: default})
 
 
 def _without_templates(definition: Definition, asked_for: Sequence[str], files: Files) -> Definition:
     """A *template* is a target that exists only to be inherited from. Without a default group, all others are in it."""
-    targets = definition.targets
-    wanted = {name for members in (asked_for, *definition.groups.values()) for name in members}
+    targets, groups = definition.targets, definition.groups
+    wanted = {name for members in groups.values() for name in members}
+    wanted |= {name for pattern in asked_for for name in fnmatch.filter(targets, pattern)}
     wanted |= {name for target in targets.values() for name in links_of(target)}
+    notices = list(definition.notices)
 
     def is_template(name: str) -> bool:
-        if name in wanted:
-            return False
-        if name.startswith("_"):
+        target, heirs = targets[name], [targets[heir] for heir in definition.heirs.get(name, ())]
+        if name in wanted or not heirs:
+            return name not in wanted and name.startswith("_")
+        own_tags = set(target.get("tags", ())).difference(*(heir.get("tags", ()) for heir in heirs))
+        if is_path(target["context"]) and INLINE not in target and not files.read([dockerfile_of(target)]):
+            if own_tags and DEFAULT_GROUP not in groups:
+                missing = shown_path(dockerfile_of(target))
+                message = f"{name} is only inherited from, since there is no {missing}: nothing gets its tag"
+                notices.append(Notice(f"{message} {min(own_tags)}", definition.place_of(name)))
             return True
-        heirs = [targets[heir] for heir in definition.heirs.get(name, ())]
-        return bool(heirs) and not _stands_alone(targets[name], heirs, files)
+        if target.get("tags") and DEFAULT_GROUP in groups and len(own_tags) < len(set(target["tags"])):
+            # The group chooses who gets the tag. With a stage and an output it is a whole build all the same.
+            return not (target.get("target") and target.get("output"))
+        return not (target.get("tags") or target.get("target") or target.get("output"))
 
     kept = {name: target for name, target in targets.items() if not is_template(name)}
-    return definition._replace(targets=kept, groups={DEFAULT_GROUP: list(kept), **definition.groups})
-
-
-def _stands_alone(target: Target, heirs: Sequence[Target], files: Files) -> bool:
-    """Whether a target that others inherit from is an image as well, as `app` is beside `app-debug`."""
-    tags = set(target.get("tags", ()))
-    if any(tags.intersection(heir.get("tags", ())) for heir in heirs):
-        # A tag may be there only to be handed down, but with a stage and an output it is a whole build.
-        is_whole = bool(target.get("target") and target.get("output"))
-    else:
-        is_whole = bool(tags or target.get("target"))
-    if not is_whole:
-        return False
-    if "dockerfile-inline" in target or not is_path(target["context"]):
-        return True
-    return bool(files.read([dockerfile_of(target)]))
+    everything = [*kept, *(name for name in definition.broken if name not in groups)]
+    return definition._replace(targets=kept, groups={DEFAULT_GROUP: everything, **groups}, notices=notices)

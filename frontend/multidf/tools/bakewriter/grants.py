@@ -1,9 +1,8 @@
 """The secrets, ssh sockets and entitlements that a bake target needs for the images under it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from multidf.compiler.facts.needs import Goal
 from multidf.compiler.inputs.record import GoalInputs
 from multidf.tools.project import Project
 
@@ -33,16 +32,12 @@ def declared(settings: Mapping[str, Any]) -> Grants:
     return Grants(secrets, ssh, frozenset(settings.get("entitlements", ())))
 
 
-def of_goals(project: Project, inputs: Mapping[Goal, GoalInputs], built: frozenset[str]) -> dict[Goal, Grants]:
-    """What each goal needs, itself or for the images under it. Only images in `built` run any step."""
-    needed: dict[Goal, Grants] = {}
-    for goal, each in inputs.items():
-        grants = _own(each, project.settings.get(goal.image, {}))
-        for used in each.images_used():
-            if used.goal.image in built:
-                grants = grants.joined(needed.get(used.goal, Grants()))
-        needed[goal] = grants
-    return needed
+def of_goals(project: Project, goals: Sequence[GoalInputs]) -> Grants:
+    """What the steps of these goals need. Where two have a secret of one id, the first counts."""
+    grants = Grants()
+    for each in goals:
+        grants = grants.joined(_own(each, project.spec(each.goal.image).settings if each.goal.image else {}))
+    return grants
 
 
 def _own(goal: GoalInputs, settings: Mapping[str, Any]) -> Grants:

@@ -8,7 +8,7 @@ from multidf.base.diagnostics.errors import BuildError
 from multidf.tools import buildx
 
 
-class Program(NamedTuple):
+class Plugin(NamedTuple):
     words: tuple[str, ...]
     # A flag that we rely on, and the first release that has it.
     flag: str
@@ -41,5 +41,5 @@ class Program(NamedTuple):
         return error
 
 
-BAKE = Program(("buildx", "bake"), "--list", "Docker with buildx 0.20")
-COMPOSE = Program(("compose", "build"), "--print", "Docker with compose 2.35")
+BAKE = Plugin(("buildx", "bake"), "--list", "Docker with buildx 0.20")
+COMPOSE = Plugin(("compose", "build"), "--print", "Docker with compose 2.35")

@@ -7,8 +7,8 @@ from typing import Any
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.tools import buildx
-from multidf.tools.bakefile.programs import BAKE, COMPOSE
-from multidf.tools.bakefile.targets import DEFAULT_GROUP, Definition, Target
+from multidf.tools.bakereader.plugins import BAKE, COMPOSE
+from multidf.tools.bakereader.targets import DEFAULT_GROUP, Definition, Target
 
 # Releases of compose escape `$` in different ways. What becomes of this build-arg shows which way applies.
 _PROBE, _PROBE_VALUE = "MULTIDF_PROBE", "$ ${"
@@ -22,20 +22,29 @@ def read(files: Sequence[str], folder: str, environment: Mapping[str, str], real
     BAKE.require()
     environment = {**environment, "DOCKER_BUILDKIT": "1"}
 
-    def printed(*flags: str, variables: Iterable[str] = ()) -> dict[str, Any]:
-        words = ["compose", *(f"--file={path}" for path in files), *flags, "build", "--print"]
-        words += (f"--build-arg={each}" for each in (f"{_PROBE}={_PROBE_VALUE}", *variables))
-        return COMPOSE.document(words, folder, environment) or {}
+    def compose(*words: str) -> list[str]:
+        return ["compose", *(f"--file={path}" for path in files), *words]
 
-    try:
-        enabled = printed()
-    except buildx.Failed as error:
-        raise COMPOSE.explained(BuildError(f"`docker compose build --print` failed: {error.said}")) from None
-    targets = enabled.get("target", {})
+    def printed(*flags: str, variables: Iterable[str] = ()) -> dict[str, Any]:
+        arguments = (f"--build-arg={each}" for each in (f"{_PROBE}={_PROBE_VALUE}", *variables))
+        return COMPOSE.document(compose(*flags, "build", "--print", "--push", *arguments), folder, environment) or {}
+
+    every: dict[str, Any] = {}
     # Profiles may exclude each other. The services of the enabled ones are then all that can be had.
     with suppress(buildx.Failed):
-        targets = printed("--profile=*").get("target", {}) | targets
-    default = enabled.get("group", {}).get(DEFAULT_GROUP, {}).get("targets") or []
+        every = printed("--profile=*").get("target", {})
+    try:
+        if every:
+            # Compose refuses to print a service that uses one whose profile is not enabled, and bake builds it.
+            words = compose("config", "--services", "--no-consistency")
+            enabled = buildx.output(words, folder=folder, environment=environment).decode().replace(".", "_").split()
+            targets, default = every, [name for name in every if name in enabled]
+        else:
+            targets = printed().get("target", {})
+            default = list(targets)
+    except buildx.Failed as error:
+        raise COMPOSE.explained(BuildError(f"`docker compose build --print` failed: {error.said}")) from None
+    services = {name: _made_up_tag(target) for name, target in targets.items()}
     plain = {name: _plain(_each_text(target, real)) for name, target in targets.items()}
 
     # Compose hands bake the variable of a secret from `.env` too. A build-arg without a value makes it show the value.
@@ -46,7 +55,13 @@ def read(files: Sequence[str], folder: str, environment: Mapping[str, str], real
         with suppress(buildx.Failed):
             shown = map(_plain, printed("--profile=*", variables=unset)["target"].values())
             values = {name: value for target in shown for name, value in target["args"].items() if name in unset}
-    return Definition(plain, {DEFAULT_GROUP: sorted(default)}, secret_variables=values)
+    return Definition(plain, {DEFAULT_GROUP: sorted(default)}, services=services, secret_variables=values)
+
+
+def _made_up_tag(target: Target) -> str:
+    """Compose would push a service only if it has an `image`. That name, or the one that it makes up, comes last."""
+    is_pushed = any("type=registry" in each or "push=true" in each for each in target.get("output", ()))
+    return "" if is_pushed or not target.get("tags") else str(target["tags"][-1])
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -1,1 +1,0 @@
-"""Bake files that build the declared images."""

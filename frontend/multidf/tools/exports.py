@@ -1,0 +1,37 @@
+"""What `bake --push` does with the outputs of a target."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from multidf.base.gocompat.text import boolean
+
+Output = Mapping[str, str]
+
+_TO_REGISTRY = ("image", "registry")
+# These say where an image goes. They leave the image itself as it is.
+_ADDRESS = ("type", "name", "push", "push-by-digest", "name-canonical", "registry.insecure", "store", "unpack")
+
+
+def pushing(outputs: Sequence[Output]) -> list[Output]:
+    """The outputs that push. A target gets one if it has none at all, or only loads its image."""
+    if all(each.get("type") == "docker" for each in outputs):
+        return [{"type": "image"}]
+    return [each for each in outputs if each.get("type") in _TO_REGISTRY and boolean(each.get("push", "")) is not False]
+
+
+def others(outputs: Sequence[Output]) -> list[Output]:
+    """The outputs that push nothing. They are written at each run."""
+    pushes = pushing(outputs)
+    return [each for each in outputs if each not in pushes]
+
+
+def names(outputs: Iterable[Output]) -> list[str]:
+    return list(dict.fromkeys(name for each in outputs for name in each.get("name", "").split(",") if name))
+
+
+def is_by_digest(output: Output) -> bool:
+    return bool(boolean(output.get("push-by-digest", "")))
+
+
+def options(output: Output) -> dict[str, str]:
+    """Those that shape the image, such as its compression."""
+    return {key: value for key, value in output.items() if key not in _ADDRESS}
