@@ -9,8 +9,8 @@ import pytest
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.llb import giturl
-from multidf.tools.access import Access
-from multidf.tools.checkouts import Checkouts
+from multidf.tools.sources.access import Access
+from multidf.tools.sources.checkouts import Checkouts
 from tests.support.literal import Compiled
 
 COMMIT = "a" * 40

@@ -8,7 +8,7 @@ import sys
 from multidf.base.diagnostics.errors import BuildError, shown_path, shown_text
 from multidf.base.diagnostics.redact import redact
 from multidf.base.files.tree import with_folders
-from multidf.cli import flags, terminal
+from multidf.cli import sources, terminal
 from multidf.tools import builder, git
 from multidf.tools.affected import history, listed
 from multidf.tools.affected.changes import Changes, machine_path
@@ -21,14 +21,13 @@ _BLIND = "base images are not looked up: their ONBUILD triggers are not seen"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    sources.add_to(parser, "only these images or groups. Dockerfiles and folders may stand in place of both")
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="an entry, bake or compose file, then images; or Dockerfiles")
     add("--since", metavar="REF", help="the git commit to compare with (default: read changed paths from stdin)")
     add("--format", choices=("text", "json"), default="text", help="json is a list of names")
     add("--why", action="store_true", help="give the chain from each target to a change")
     add("--target", metavar="STAGE", help="only this target")
     add("--offline", action="store_true", help="look no base image up, and so miss its ONBUILD triggers")
-    flags.add_to(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -36,14 +35,13 @@ def run(arguments: argparse.Namespace) -> int:
     from multidf.tools.affected.find import find
     from multidf.tools.registry.client import Registry
 
-    paths, names = _paths_and_names(arguments.paths)
-    request = flags.request_of(arguments, paths)._replace(names=names)
     if arguments.since is None and (sys.stdin is None or sys.stdin.isatty()):
         terminal.say("error: give --since REF, or the changed paths on standard input")
         return 2
     top = "" if arguments.since is None else git.top_of([".", arguments.context])
     changes = history.changes_since(top, arguments.since) if top else _piped_changes()
-    with Registry(builder.find(), terminal.progress) as registry:
+    paths, names = _paths_and_names(arguments.words, bool(arguments.files))
+    with sources.request(arguments, paths, names) as request, Registry(builder.find(), terminal.progress) as registry:
         project, chains, errors = find(request, changes, registry, with_chains=arguments.why)
     for path in dict.fromkeys([*request.paths, *project.files.folders.values()]):
         if top and machine_path(top) not in ("", *with_folders(machine_path(path))):
@@ -60,9 +58,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _paths_and_names(words: list[str]) -> tuple[list[str], list[str]]:
+def _paths_and_names(words: list[str], has_files: bool) -> tuple[list[str], list[str]]:
     """After a file that lists images, a word is an image or a group, even if a folder has that name."""
-    first, *others = words
+    paths, names = sources.split(words, has_files)
+    if not paths and (has_files or not words or not os.path.exists(words[0])):
+        return paths, names
+    first, *others = [*paths, *names]
     if is_definition(first):
         return [first, *filter(is_definition, others)], [word for word in others if not is_definition(word)]
     return ([first], others) if others and os.path.isfile(first) and declares_images(first) else (words, [])

@@ -2,49 +2,48 @@
 
 import argparse
 import json
-import os
 import sys
+from contextlib import ExitStack
 
-from multidf.base.diagnostics.errors import BuildError, shown_path
+from multidf.base.diagnostics.errors import BuildError
 from multidf.base.files import decode
-from multidf.cli import flags, terminal
-from multidf.tools.project import open_project
+from multidf.cli import sources, terminal
+from multidf.compiler.compile import Purpose
 
 SUMMARY = "Print a bake file for the images of an entry, bake or compose file"
 EXAMPLE = "multi-df bake images.Dockerfile | docker buildx bake --file -"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] SOURCE [TARGET ...]"
+    sources.add_to(parser, "only these images or stages; - reads them from stdin, as lines or a JSON list")
     add = parser.add_argument
-    add("source", metavar="SOURCE", help="an entry, bake or compose file")
-    flags.add_names(parser, "TARGET", "only these images or stages; - reads them from stdin, as lines or a JSON list")
     add("--stock", action="store_true", help="wire the images by target: contexts, to build without multi-df")
     add("--reuse", action="store_true", help="pull the images that are published, and build only the others")
-    flags.add_to(parser)
+    sources.add_bake_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # This imports networkx, which `--help` should not wait for.
+    # These import networkx and urllib3, which `--help` should not wait for.
     from multidf.tools.bakewriter.printing import bake_file
+    from multidf.tools.graph import ImageGraph
+    from multidf.tools.publish.reuse import published_among
+    from multidf.tools.publish.selection import Wish
+    from multidf.tools.sources.world import World
 
-    if os.path.isdir(arguments.source):
-        raise BuildError(
-            f"{shown_path(arguments.source)} is a folder: name the entry file, as `multi-df init` prints it"
-        )
-    project = open_project(flags.request_of(arguments, [arguments.source]))
-    said = project.compiler.opening_remarks(project.compiler.options.platforms_to_build[0])
-    said.raise_first_error()
-    terminal.tell("warning", [*project.notices, *said.notices()])
-    names = [name for word in arguments.names for name in (_piped_names() if word == "-" else [word])]
-    printed, notices = bake_file(
-        project,
-        names if arguments.names else None,
-        terminal.progress,
-        is_for_stock=arguments.stock,
-        reuses=arguments.reuse,
-    )
-    terminal.tell("note", notices)
+    bake, stamps = sources.bake_arguments(arguments), sources.stamps(arguments)
+    with ExitStack() as stack:
+        project = stack.enter_context(sources.opened(arguments, bake))
+        said = project.compiler.opening_remarks(project.compiler.options.platforms_to_build[0])
+        said.raise_first_error()
+        terminal.tell("warning", said.notices())
+        world = stack.enter_context(World(project, bake.builder, terminal.progress)) if arguments.reuse else None
+        graph = world.graph if world else ImageGraph(project, Purpose.SURVEY)
+        named = [name for word in project.request.names for name in (_piped_names() if word == "-" else [word])]
+        names = project.members(named) if project.request.names else graph.everything()
+        published = published_among(world, names, Wish(stamps=stamps, flags=bake.counted)) if world else {}
+        printed, notices = bake_file(graph, names, published, is_for_stock=arguments.stock)
+    told = {*said.notices(), *project.notices}
+    terminal.tell("note", (notice for notice in notices if notice not in told))
     if variables := ", ".join(project.definition.secret_variables):
         terminal.tell("note", [f"export {variables} for bake: it does not read .env for secrets"])
     terminal.write(printed.text())

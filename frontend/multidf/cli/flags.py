@@ -23,13 +23,7 @@ def add_to(parser: ArgumentParser) -> None:
     add("--context", default=".", metavar="DIR", help="the build context (default: .)")
     add("-f", "--file", action="append", default=[], dest="files", metavar="FILE", help=_FURTHER_FILE)
     add("--set", action="append", default=[], metavar="TARGET.KEY=VALUE", help="an override, as in bake; may repeat")
-
-
-def add_names(parser: ArgumentParser, metavar: str, summary: str) -> None:
-    """Adds the optional names that follow the source."""
-    names = parser.add_argument("names", nargs="+", default=[], metavar=metavar, help=summary)
-    # With nargs="*", argparse would settle for no names as soon as a flag follows the source.
-    names.required = False
+    add("--var", action="append", default=[], metavar="NAME=VALUE", help="a variable, as in bake; may repeat")
 
 
 def request_of(arguments: Namespace, paths: Sequence[str]) -> Request:
@@ -42,13 +36,12 @@ def request_of(arguments: Namespace, paths: Sequence[str]) -> Request:
         arguments.context,
         getattr(arguments, "target", None) or "",
         _build_args(arguments.build_arg),
-        _build_contexts(arguments.build_context),
-        _platforms(arguments.platform),
-        arguments.files,
+        pairs(arguments.build_context, "--build-context"),
+        platforms(arguments.platform, "--platform"),
+        [path.removeprefix("cwd://") for path in arguments.files],
         arguments.set,
-        (),
-        getattr(arguments, "names", ()),
-        getattr(arguments, "offline", False),
+        arguments.var,
+        is_offline=getattr(arguments, "offline", False),
     )
 
 
@@ -64,21 +57,23 @@ def _build_args(settings: Sequence[str]) -> dict[str, str]:
     return values
 
 
-def _build_contexts(settings: Sequence[str]) -> dict[str, str]:
+def pairs(
+    settings: Sequence[str], flag: str, form: str = "NAME=VALUE", *, may_be_empty: bool = False
+) -> dict[str, str]:
     values = {}
     for setting in settings:
-        name, _, value = setting.partition("=")
-        if not name or not value:
-            raise UsageError(f"--build-context takes NAME=VALUE, not '{setting}'")
+        name, equals, value = setting.partition("=")
+        if not name or not (equals if may_be_empty else value):
+            raise UsageError(f"{flag} takes {form}, not '{setting}'")
         values[name] = value
     return values
 
 
-def _platforms(lists: Sequence[str]) -> list[str]:
+def platforms(lists: Sequence[str], flag: str) -> list[str]:
     texts = [text for listed in lists for text in listed.split(",")]
     for text in texts:
         try:
             platform.parse(text)
         except BuildError:
-            raise UsageError(f"--platform takes OS/ARCH, such as linux/arm64, not '{text}'") from None
+            raise UsageError(f"{flag} takes OS/ARCH, such as linux/arm64, not '{text}'") from None
     return texts

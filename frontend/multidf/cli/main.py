@@ -20,7 +20,7 @@ from multidf.compiler.request import stock
 from multidf.compiler.views.table import BY_COMMAND
 
 # Each is a module of this package, with SUMMARY, EXAMPLE, configure and run.
-_MODULES = ("publish", "hash", "bake", "affected", "init")
+_MODULES = ("publish", "tag", "hash", "bake", "affected", "init")
 _NAMES = (*_MODULES, "build", *BY_COMMAND)
 _VERSION = f"multi-df {__version__} (matches docker/dockerfile:{stock.CURRENT})"
 
@@ -105,7 +105,9 @@ def _run(words: list[str]) -> int:
             return build.run([*before, *after])
         # What follows `--` is for bake.
         own = after[: after.index("--")] if name == "publish" and "--" in after else after
-        arguments = parser.parse_args(own)
+        # Names may stand between the flags, as they may for bake.
+        is_intermixed = parser.get_default("is_intermixed") and "--" not in own
+        arguments = parser.parse_intermixed_args(own) if is_intermixed else parser.parse_args(own)
         arguments.passed = after[len(own) + 1 :]
         with _collecting_rarely():
             return command.run(arguments)

@@ -2,9 +2,11 @@
 
 import errno
 import os
+import signal
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from multidf.base.diagnostics import excerpts
 from multidf.base.diagnostics.errors import BuildError, shown_text
@@ -50,6 +52,20 @@ def tell(kind: str, notices: Iterable[Notice | str]) -> None:
 
 def progress(text: str) -> None:
     tell("multi-df", [text])
+
+
+@contextmanager
+def ending_on_sigterm() -> Iterator[None]:
+    """Makes the signal an exception, as Ctrl-C is, so that bake is stopped and our files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        # None stands for a handler that Python did not install.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if previous is None else previous)
 
 
 def show_error(error: BuildError) -> None:

@@ -30,7 +30,8 @@ class ImageGraph:
         # The same between goals.
         self._goal_edges: networkx.DiGraph[Goal] = networkx.DiGraph()
         self.notices: dict[Notice, None] = {}
-        self._built: dict[Goal, Built] = {}
+        # What each image hands to its users.
+        self.built: dict[Goal, Built] = {}
 
     def goals_of(self, name: str) -> list[Goal]:
         """A goal for each platform of an image or a stage."""
@@ -45,7 +46,7 @@ class ImageGraph:
         new = [goal for goal in dict.fromkeys(goals) if goal not in self.inputs]
         if not new:
             return Remarks()
-        outcome = self.project.compiler.compile(new, self.purpose, built=self._built)
+        outcome = self.project.compiler.compile(new, self.purpose, built=self.built)
         self.notices |= dict.fromkeys([*outcome.remarks.notices(), *near_misses(outcome.remarks.findings())])
         for goal, each in outcome.inputs().items():
             self.inputs[goal] = each
@@ -66,6 +67,15 @@ class ImageGraph:
         ]:
             errors += self.add_goals(pending).errors()
         return errors
+
+    def require(self, images: Sequence[str]) -> None:
+        """Adds images, and raises the first error in them or in what they use, whenever that was compiled."""
+        for error in self.add([self.project.as_target(name) for name in images]):
+            raise error
+        needed = set(self.with_used(images))
+        for each in (each for goal, each in self.inputs.items() if goal.image in needed):
+            for error in (*each.errors, *(error for stage in each.stages.values() for error in stage.errors)):
+                raise error
 
     def with_used(self, images: Iterable[str]) -> list[str]:
         return _reached(self.edges.reverse(copy=False), images)

@@ -12,6 +12,7 @@ from multidf.base.files import ignore
 from multidf.base.files.disk import DiskSource
 from multidf.base.files.tree import Entry, FileSource, Kind
 from multidf.base.llb import giturl
+from multidf.base.llb.giturl import GitUrl
 from multidf.compiler.compile import Compiler
 from multidf.compiler.facts import loaded
 from multidf.compiler.facts.knowledge import Knowledge
@@ -24,8 +25,8 @@ from multidf.compiler.request import contexts
 from multidf.compiler.request.contexts import IGNORE_FILE, MAIN, NamedContext
 from multidf.compiler.request.options import Options
 from multidf.compiler.syntax.parser import parse
-from multidf.tools.access import Access
-from multidf.tools.checkouts import Checkouts
+from multidf.tools.sources.access import Access
+from multidf.tools.sources.checkouts import Checkouts
 
 _UNKNOWN: dict[type, object] = {ListingNeed: {}, TransferNeed: True}
 # Opens the folder of that path, as typed.
@@ -96,10 +97,17 @@ class LocalFiles:
         if not repository:
             advice = f"Give a folder with its files: --build-context {name}=DIR"
             raise BuildError(f"the command reads only a folder that exists or a git repository. {advice}")
-        role = f"library:{name}:{len(self.sources)}"
-        self.folders[role] = self.checkouts.folder_of(repository, self._access_for(value, repository.remote))
-        self.sources[role] = _Checkout(self.folders[role], name)
+        return self.open_library(repository, name, self._access_for(value, repository.remote))
+
+    def open_library(self, url: GitUrl, name: str, access: Access) -> str:
+        """The role of the library's files."""
+        folder = self.checkouts.folder_of(url, access)
+        self.sources[role := f"library:{name}:{folder}"] = _Checkout(folder, name)
+        self.folders[role] = folder
         return role
+
+    def disks(self) -> dict[str, DiskSource]:
+        return {role: source for role, source in self.sources.items() if isinstance(source, DiskSource)}
 
     def _access_for(self, url: str, remote: str) -> Access:
         """The loader does not say which image asks. A secret may go only to a URL that its own image can see."""

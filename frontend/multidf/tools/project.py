@@ -19,10 +19,11 @@ from multidf.compiler.link.targets import Selected
 from multidf.compiler.program.spec import ImageSpec
 from multidf.compiler.request.contexts import MAIN
 from multidf.compiler.request.options import Options
-from multidf.tools.access import Access
 from multidf.tools.bakereader.files import is_definition
 from multidf.tools.bakereader.targets import DEFAULT_GROUP, Definition, Query, Target, is_path
 from multidf.tools.local import LocalFiles, Opener
+from multidf.tools.sources.access import Access
+from multidf.tools.watch import WatchedFolder
 
 # The value of a named context whose content cannot be known without the client.
 UNKNOWN_CONTEXT = "docker-image://unknown"
@@ -259,4 +260,6 @@ def _sent(request: Request, context: str, opener: Opener) -> tuple[LocalFiles, O
             folders[key] = value
         else:
             opts[key] = value if value.startswith(_KNOWN_SCHEMES) else UNKNOWN_CONTEXT
-    return LocalFiles(folders, opener, offline=request.is_offline), Options(opts)
+    return LocalFiles(folders, WatchedFolder if opener is DiskSource else opener, offline=request.is_offline), Options(
+        opts
+    )

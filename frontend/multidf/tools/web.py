@@ -195,7 +195,6 @@ def _read(response: urllib3.BaseHTTPResponse, url: str, limit: int | None, into:
     memory = BytesIO()
     sink = into if into and response.status == 200 else memory
     sink.seek(0)
-    sink.truncate()
     digest, size, deadline = hashlib.sha256(), 0, time.monotonic() + SECONDS_FOR_A_DOCUMENT
     try:
         while chunk := response.read1(_CHUNK, decode_content=True):

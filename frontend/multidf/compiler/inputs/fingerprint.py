@@ -9,12 +9,13 @@ import hashlib
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from google.protobuf.message import Message
 
 from multidf.base.diagnostics.redact import redact
 from multidf.base.files.context import Wanted
+from multidf.base.gocompat import paths
 from multidf.base.llb import graph
 from multidf.base.llb.ops import Op, Output
 from multidf.base.oci.platform import Platform
@@ -29,14 +30,24 @@ FORMAT = "mdf1"
 Json = dict[str, Any]
 
 
-class World(Protocol):
-    """What a fingerprint takes from outside the files. An empty answer means that nothing is looked up."""
+class Version(NamedTuple):
+    """What a git source or a download stands for, once a source policy has had its say."""
 
-    def digest_of(self, reference: str) -> str: ...
+    identifier: str
+    attributes: Mapping[str, str]
+    # Its commit or its checksum. It is empty if that is not known.
+    value: str
+    # The files of a library, which we have fetched. Only what a step reads of them counts.
+    folder: ClientFolder | None = None
 
-    def commit_of(self, identifier: str, attributes: Mapping[str, str]) -> str: ...
 
-    def note_unpinned(self, url: str) -> None: ...
+class Outside(Protocol):
+    """What a fingerprint takes from outside the files."""
+
+    def digest_of(self, reference: str) -> str:
+        """Empty if it was not looked up."""
+
+    def version_of(self, identifier: str, attributes: Mapping[str, str]) -> Version: ...
 
 
 def canonical(value: object) -> str:
@@ -51,27 +62,40 @@ def of_image(by_platform: Mapping[Platform, "PlatformPrint"]) -> str:
     return digest({FORMAT: {str(platform): each.digest for platform, each in by_platform.items()}})
 
 
+def of_part(by_platform: Mapping[Platform, "PlatformPrint"]) -> str:
+    """For some of an image's platforms. Such a build is always an index, so it is not the image of only those."""
+    return digest({"part": of_image(by_platform)})
+
+
 class PlatformPrint:
     """One image on one platform. `others` has those of the images that it uses.
 
-    `settings` are those of its bake target that reach every RUN.
+    `settings` are what else counts, such as the attestations of its bake target.
     """
 
     def __init__(
-        self, goal: GoalInputs, others: Mapping[Goal, "PlatformPrint"], settings: Json, files: Listings, world: World
+        self,
+        goal: GoalInputs,
+        others: Mapping[Goal, "PlatformPrint"],
+        settings: Json,
+        files: Listings,
+        outside: Outside,
     ) -> None:
         assert goal.config, "a goal with errors has no fingerprint"
         self._goal = goal
         self._others = others
         self._files = files
-        self._world = world
+        self._outside = outside
         self._reads: dict[Op | None, list[tuple[ClientFolder, Wanted]]] = {}
         for read in (read for stage in goal.stages.values() for read in stage.reads):
             self._reads.setdefault(read.step, []).append((read.folder, read.wanted))
         self._digests: dict[Op, str] = {}
-        # Both are kept for `explain`.
         self._nodes: dict[str, Json] = {}
-        self._listings: dict[tuple[ClientFolder, Wanted], None] = {}
+        # What it reads of folders, and the version of each image, repository and download that it fetches.
+        self.listings: dict[tuple[ClientFolder, Wanted], None] = {}
+        self.fetched: dict[str, str] = {}
+        versions = ((op, outside.version_of(op.identifier, op.attributes)) for op in goal.fetches())
+        self._libraries: dict[Op, ClientFolder] = {op: version.folder for op, version in versions if version.folder}
         self._names: dict[str, str] = {}
         self._top: Json = _without_empty(
             {
@@ -102,7 +126,7 @@ class PlatformPrint:
         # The ops that bring in a client's folder stand for the files that are read of it.
         transfers = {each for op in self._goal.folders for each in graph.walk(Output(op))}
         for op in ops:
-            if op not in transfers:
+            if op not in transfers and op not in self._libraries:
                 self._digests[op] = self._add(self._node(op))
         return self._reference([root], None)
 
@@ -114,6 +138,9 @@ class PlatformPrint:
     def _reference(self, outputs: list[Output], reader: Op | None) -> str:
         """Names an input. Several outputs with the same bytes are one input."""
         op, slot = outputs[0]
+        if op in self._libraries:
+            read = [Wanted()] if reader is None else _wanted_by(reader, op)
+            return self._add({"files": sorted({self._listing(self._libraries[op], wanted) for wanted in read})})
         if op not in self._goal.folders:
             return f"{self._digests[op]}.{slot}" if slot else self._digests[op]
         listings = set()
@@ -124,7 +151,7 @@ class PlatformPrint:
         return self._add({"files": sorted(listings)})
 
     def _listing(self, folder: ClientFolder, wanted: Wanted) -> str:
-        self._listings[folder, wanted] = None
+        self.listings[folder, wanted] = None
         return self._files.digest(folder, wanted)
 
     def _node(self, op: Op) -> Json:
@@ -149,30 +176,16 @@ class PlatformPrint:
     def _source(self, identifier: str, attributes: Mapping[str, str]) -> Json:
         scheme, _, rest = identifier.partition("://")
         if scheme == "docker-image":
-            pulled = self._world.digest_of(rest) or rest
+            pulled = self._outside.digest_of(rest) or rest
             self._names[pulled] = rest.partition("@")[0]
+            self.fetched[self._names[pulled]] = pulled
             return {"pulled": pulled}
-        if scheme == "git":
-            return {"git": self._git(identifier, attributes)}
-        checksum = attributes.get("http.checksum")
-        if not checksum:
-            self._world.note_unpinned(identifier)
-        content = {"checksum": checksum} if checksum else {"url": redact(identifier)}
-        return {"http": content | {"filename": attributes.get("http.filename", "")}}
-
-    def _git(self, identifier: str, attributes: Mapping[str, str]) -> Json:
-        commit = self._world.commit_of(identifier, attributes)
-        keeps_git_dir = "git.keepgitdir" in attributes
-        return _without_empty(
-            {
-                "commit": commit or attributes.get("git.checksum"),
-                # The folder `.git` holds the remote and the ref.
-                "source": identifier if keeps_git_dir or not commit else "",
-                "subdir": identifier.partition("#")[2].partition(":")[2],
-                "keepGitDir": keeps_git_dir,
-                "skipSubmodules": "git.skipsubmodules" in attributes,
-            }
-        )
+        version = self._outside.version_of(identifier, attributes)
+        self.fetched[redact(identifier)] = version.value
+        if version.identifier.startswith("git://"):
+            return {"git": _git(version)}
+        content = {"checksum": version.value} if version.value else {"url": redact(version.identifier)}
+        return {"http": content | {"filename": version.attributes.get("http.filename", "")}}
 
     def _epoch(self) -> str:
         epoch = self._goal.epoch
@@ -201,13 +214,44 @@ class PlatformPrint:
                 yield f"{numbers[key]} pulled {self._names[node['pulled']]} {canonical(node)}"
             else:
                 yield f"{numbers[key]} {canonical(numbered(node))}"
-        for read in self._listings:
+        for read in self.listings:
             yield from self._files.lines(*read)
         yield from (f"{key} {canonical(numbered(value))}" for key, value in self._top.items())
         config = self._config()
         yield from (f"history {canonical(entry)}" for entry in config.pop("history", ()))
         yield from (f"config {key} {canonical(value)}" for key, value in config.pop("config").items())
         yield f"config {canonical(config)}"
+
+
+def _git(version: Version) -> Json:
+    identifier, attributes, commit, _ = version
+    keeps_git_dir = "git.keepgitdir" in attributes
+    return _without_empty(
+        {
+            "commit": commit or attributes.get("git.checksum"),
+            # The folder `.git` holds the remote and the ref.
+            "source": identifier if keeps_git_dir or not commit else "",
+            "subdir": identifier.partition("#")[2].partition(":")[2],
+            "keepGitDir": keeps_git_dir,
+            "skipSubmodules": "git.skipsubmodules" in attributes,
+        }
+    )
+
+
+def _wanted_by(reader: Op, source: Op) -> list[Wanted]:
+    """What an op reads of one of its inputs. It is everything, if the op builds on that."""
+    message = pb.Op.FromString(reader.data)
+    number = [used.digest for used in message.inputs].index(source.digest)
+    mounts = (mount for mount in message.exec.mounts if mount.input == number)
+    wanted = [Wanted(mount.selector.strip("/")) for mount in mounts]
+    for action in message.file.actions:
+        copy = action.copy
+        if action.secondaryInput == number and action.HasField("copy"):
+            patterns = tuple(copy.include_patterns), tuple(copy.exclude_patterns)
+            wanted.append(Wanted(paths.rooted(copy.src).strip("/"), copy.allowWildcard, *patterns))
+        if action.input == number:
+            wanted.append(Wanted())
+    return wanted or [Wanted()]
 
 
 def _without_empty(fields: Json) -> Json:

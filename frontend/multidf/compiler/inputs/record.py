@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.diagnostics.places import Place
+from multidf.base.llb import graph
 from multidf.base.llb.ops import Op, Output
+from multidf.base.llb.sources import SourceOp
 from multidf.base.oci.image import Image
 from multidf.compiler.facts.needs import Goal
 from multidf.compiler.link.linker import Epoch
@@ -87,6 +89,8 @@ class StageInputs(NamedTuple):
     # What its steps copy from or mount.
     sources: tuple[Use, ...]
     reads: tuple[Read, ...]
+    # Its files. None if it has none, or was not lowered.
+    root: Output | None
     # The client's folder that its files are, or are built on.
     own_folder: ClientFolder | None
     # Its build context. None if that is no folder of the client's, or if its ignore rules were never needed.
@@ -143,6 +147,8 @@ class GoalInputs(NamedTuple):
     beyond_stock: BuildError | None = None
     # The `--target` with which stock builds it.
     target_name: str | None = None
+    # The URLs of the libraries that its files can use.
+    libraries: tuple[str, ...] = ()
 
     @staticmethod
     def empty(goal: Goal, errors: tuple[BuildError, ...] = ()) -> "GoalInputs":
@@ -156,6 +162,11 @@ class GoalInputs(NamedTuple):
     def images_used(self) -> list[DeclaredImage]:
         uses = (use.used for stage in self.stages.values() for use in stage.uses())
         return list(dict.fromkeys(used for used in uses if isinstance(used, DeclaredImage)))
+
+    def fetches(self) -> list[SourceOp]:
+        """The ops that bring in a git repository or a download."""
+        ops = (op for op in graph.walk(self.root) if isinstance(op, SourceOp))
+        return [op for op in ops if op.identifier.startswith(("git://", "http://", "https://"))]
 
     def parent(self) -> Goal | None:
         """The declared image whose layers the result starts with."""

@@ -52,6 +52,7 @@ def of_goal(
         frontend=syntax.value if syntax else "",
         beyond_stock=next(stock.obstacles(plan, stages), None),
         target_name=stock.target_name(plan, goal),
+        libraries=tuple(each.value for each in linked.unit.program.libraries.values()),
     )
 
 
@@ -72,6 +73,7 @@ def _of_stage(stage: LinkedStage, plan: Plan, lowered: Lowered | None, errors: l
         base=_base(stage, base),
         sources=tuple(_sources(stage, plan)),
         reads=tuple(interface.reads),
+        root=end.files.root if end else None,
         own_folder=end.files.reading.folder if end and end.files.reading else None,
         context=plan.contexts.get(written.file.source, Base()).client_folder,
         steps=tuple(_steps(stage, plan.linked)) if lowered_interface else (),

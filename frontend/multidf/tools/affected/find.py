@@ -22,8 +22,9 @@ from multidf.tools.bakereader.obstacles import local_paths
 from multidf.tools.bakewriter.document import target_of
 from multidf.tools.graph import ImageGraph
 from multidf.tools.project import Project, Request, open_project
-from multidf.tools.pulls import Pulls
 from multidf.tools.registry.client import Registry
+from multidf.tools.sources.policy import Policy
+from multidf.tools.sources.pulls import Pulls
 
 _WHOLE_TARGET = "its bake target"
 # These settings of a bake target cannot alter what it builds.
@@ -56,7 +57,7 @@ def find(request: Request, changes: Changes, registry: Registry, *, with_chains:
     except BuildError:
         known = set()
     if not request.is_offline:
-        pulls = Pulls(registry, new.frontend)
+        pulls = Pulls(registry, Policy(), new.frontend)
         old, new = old.with_pulls(pulls.supply_if_possible), new.with_pulls(pulls.supply_if_possible)
     reasons = {name: _own_reason(name, old, new, changes) if name in known else "it is new" for name in names}
     chains = {name: [name, reason] for name, reason in reasons.items() if reason}

@@ -1,1 +1,1 @@
-"""Brings a registry up to date with the files."""
+"""Brings registries up to date with the files. run.py has the steps in order, and plan.py the decisions."""

@@ -1,52 +1,30 @@
-"""The arguments after `--`, which go to bake. One that would change what is built is refused."""
+"""The arguments that are meant for bake. One after `--` that multi-df must know of itself is refused there."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from multidf.base.diagnostics.errors import BuildError
+from multidf.base.gocompat.text import boolean
 
-_TAKE_A_VALUE = (
-    "--allow",
-    "--builder",
-    "--jobs",
-    "-j",
-    "--metadata-file",
-    "--policy",
-    "--progress",
-    "--provenance",
-    "--sbom",
-    "--set",
-)
+# These cannot change what is built. Any other flag that reaches bake counts in the fingerprints.
+_HARMLESS = ("--allow", "--builder", "--jobs", "-j", "--progress", "--debug", "-D")
+_TAKE_A_VALUE = (*_HARMLESS[:5], "--metadata-file", "--policy", "--provenance", "--sbom", "--set")
+_SWITCHES = ("--load", "--pull")
 _BEFORE = "give it to multi-df, before the `--`"
 _REBUILD = "use --rebuild NAME, before the `--`"
 _NO_BUILD = "it would build nothing. Use --dry-run, `multi-df bake` or `multi-df check`"
-_FLAGS = {
+_REFUSED_FLAGS = {
     "--no-cache": _REBUILD,
-    "--file": _BEFORE,
-    "-f": _BEFORE,
-    "--var": "set the variable in the environment",
+    **dict.fromkeys(("--file", "-f", "--var"), _BEFORE),
     **dict.fromkeys(("--call", "--check", "--list", "--print"), _NO_BUILD),
 }
-# What `--set` may change, since it leaves the image as it is.
-_HARMLESS_KEYS = (
-    "annotations",
-    "attest",
-    "cache-from",
-    "cache-to",
-    "entitlements",
-    "policy",
-    "pull",
-    "secret",
-    "secrets",
-    "ssh",
-)
-_KEYS = {
+_KEYS_AFTER_DASHES = "annotations attest cache-from cache-to entitlements policy pull secret secrets ssh"
+_REFUSED_KEYS = {
     "args": "use --build-arg, before the `--`",
     "contexts": "use --build-context, before the `--`",
     "labels": "use --label, before the `--`",
-    "platform": "use --platform, before the `--`",
-    "platforms": "use --platform, before the `--`",
-    "no-cache": _REBUILD,
-    "no-cache-filter": _REBUILD,
+    **dict.fromkeys(("platform", "platforms"), "use --platform, before the `--`"),
+    **dict.fromkeys(("no-cache", "no-cache-filter"), _REBUILD),
 }
 
 
@@ -54,28 +32,54 @@ class Refused(BuildError):
     """The command line is wrong."""
 
 
-def check(words: Sequence[str]) -> None:
+class BakeArguments(NamedTuple):
+    # What comes to a `--set`. It is applied as the files are read, and so counts like a key of a target.
+    overrides: Sequence[str] = ()
+    # What goes to each run of bake, and those of them that count in the fingerprints.
+    flags: Sequence[str] = ()
+    counted: Sequence[str] = ()
+    builder: str = ""
+    metadata_file: str = ""
+
+
+def parse(words: Sequence[str]) -> BakeArguments:
+    overrides, flags, counted, values = [], [], [], {}
     for flag, value in _flags(words):
-        if not flag.startswith("-"):
-            raise Refused(f"{flag} cannot go to bake: name images before the `--`")
-        if flag in _FLAGS:
-            raise Refused(f"{flag} cannot go to bake, as it would change what is built: {_FLAGS[flag]}")
+        _check(flag, value or "")
+        values[flag] = value or ""
         if flag == "--set":
-            setting = value.partition("=")[0].removesuffix("+")
-            key = [*setting.split("."), ""][1]
-            if key not in _HARMLESS_KEYS:
-                where = _KEYS.get(key, _BEFORE)
-                raise Refused(f"--set {setting} cannot go to bake, as it would change what is built: {where}")
+            overrides.append(value or "")
+        elif flag in ("--sbom", "--provenance"):
+            overrides += [f"*.attest={_attestation(flag.lstrip('-'), value)}"] if value else []
+        elif flag in _SWITCHES:
+            overrides.append(f"*.{flag.lstrip('-')}={value or 'true'}")
+        elif flag not in ("--push", "--metadata-file"):
+            flags.append(flag if value is None else f"{flag}={value}")
+            counted += [] if flag in _HARMLESS else flags[-1:]
+    return BakeArguments(overrides, flags, counted, values.get("--builder", ""), values.get("--metadata-file", ""))
 
 
-def builder(words: Sequence[str]) -> str:
-    return next((value for flag, value in _flags(words) if flag == "--builder"), "")
+def _attestation(kind: str, value: str) -> str:
+    is_on = boolean(value)
+    return f"type={kind},{value}" if is_on is None else f"type={kind},disabled={str(not is_on).lower()}"
 
 
-def _flags(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _check(flag: str, value: str) -> None:
+    if not flag.startswith("-"):
+        raise Refused(f"{flag} cannot go to bake: name images before the `--`")
+    if flag in _REFUSED_FLAGS:
+        raise Refused(f"{flag} cannot go to bake, as it would change what is built: {_REFUSED_FLAGS[flag]}")
+    setting = value.partition("=")[0].removesuffix("+")
+    key = [*setting.split("."), ""][1]
+    if flag == "--set" and key not in _KEYS_AFTER_DASHES.split():
+        where = _REFUSED_KEYS.get(key, _BEFORE)
+        raise Refused(f"--set {setting} cannot go to bake, as it would change what is built: {where}")
+
+
+def _flags(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
     remaining = iter(words)
     for word in remaining:
-        if word.startswith("-f"):
-            word = "-f="
+        if word.startswith(("-f", "-j")) and word[2:]:
+            word = f"{word[:2]}={word[2:].removeprefix('=')}"
         flag, equals, value = word.partition("=")
-        yield flag, next(remaining, "") if flag in _TAKE_A_VALUE and not equals else value
+        yield flag, value if equals else next(remaining, "") if flag in _TAKE_A_VALUE else None

@@ -1,171 +1,298 @@
-"""Decides, from what the registries hold, which images to keep, to retag and to build. It changes nothing."""
+"""Decides which images to keep, to retag and to build. It is a pure function of the images and of what was found.
 
-from collections.abc import Collection, Iterable
+A build is *right* for an image if it has the image's fingerprint, is whole, and was built from the very digests that
+we have chosen for the images that it uses. We go through the images, parents first, and choose among the right builds:
+
+1. the one that all its tags hold, which keeps an old release as it is, unless this run has made a later one;
+2. or else one from after the image's last rebuild: that which some tag holds, or the latest.
+
+An image with no such build is built, and so are its users. A later stage that cannot stand on the published earlier
+one has that built with it. Since this reaches back to an image that was already decided, we then start over.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
 import networkx
 
-from multidf.base.diagnostics.errors import BuildError
-from multidf.base.oci import reference
-from multidf.base.oci.platform import Platform
-from multidf.compiler.facts.needs import Goal
-from multidf.compiler.inputs import graph
-from multidf.compiler.inputs.fingerprint import FORMAT
-from multidf.tools.bakewriter import wiring
-from multidf.tools.hashing import Hashed
-from multidf.tools.parallel import parallel_map
-from multidf.tools.registry import images
-from multidf.tools.registry.destinations import Destinations
+from multidf.tools.publish.record import Record
+
+# The digests of an image's uncompressed layers, by platform.
+Layers = Mapping[str, tuple[str, ...]]
 
 
-class Published(NamedTuple):
-    digest: str
-    layers: dict[Platform, tuple[str, ...]]
+class Part(NamedTuple):
+    """Some of an image's platforms, which one runner builds."""
+
+    fingerprint: str | None
+    platforms: tuple[str, ...]
+
+
+class Image(NamedTuple):
+    """An image that is pushed."""
+
+    name: str
+    # None if nothing can show that it is unchanged.
+    fingerprint: str | None
+    tags: tuple[str, ...]
+    # The first is where its users pull it from.
+    repositories: tuple[str, ...]
+    platforms: tuple[str, ...] = ()
+    # The pushed images that it uses, directly or through others that are not pushed.
+    uses: tuple[str, ...] = ()
+    # Those of them that are earlier stages of a Dockerfile, each with the target that has the later stage.
+    stages: tuple[tuple[str, str], ...] = ()
+    # For each platform, the used image that it starts with, and that one's platform.
+    # None if it also copies from one, so that its layers cannot show what it was built from.
+    parents: Mapping[str, tuple[str, str]] | None = {}
+    # Why it is built at each run, if it is.
+    always: str = ""
+    # This run leaves it alone. Others stand on it only if its tags hold a right build.
+    is_bystander: bool = False
+    part: Part | None = None
+
+
+class Build(NamedTuple):
+    record: Record
+    # A repository that has it whole, and those of the image's own that have not.
+    repository: str
+    absent_from: tuple[str, ...] = ()
+    # This run has made it.
+    is_own: bool = False
+
+
+class Found(NamedTuple):
+    """What the registries said of one image."""
+
+    # What each of its tags holds.
+    held: Mapping[str, str | None] = {}
+    # The builds with its fingerprint, or with that of its part.
+    builds: Sequence[Build] = ()
+    # The serial of its last rebuild, and the highest serial in its repository.
+    rebuilt: int = 0
+    latest: int = 0
+    # What the same tags hold where `--reuse-from` points.
+    offered: str | None = None
+    # Its last build, and that which it is compared with to tell why it is built.
+    last: Record | None = None
+    compared: Record | None = None
+    # A build with its fingerprint is listed, but its record cannot be read or its manifests are gone.
+    is_damaged: bool = False
+    # By digest. Only those that a build without a record needs are there.
+    layers: Mapping[str, Layers] = {}
+
+
+class Rules(NamedTuple):
+    # The images to build without cache, each with the reason.
+    rebuild: Mapping[str, str] = {}
+    # A build whose steps last ran without cache before this time is too old, and this is the reason to give.
+    oldest: float | None = None
+    too_old: str = ""
+    # Whether a target can stand on the published image of an earlier stage.
+    can_stand: Callable[[str, str], bool] = lambda user, earlier: True
 
 
 class Action(Enum):
     KEEP = "keep"
     RETAG = "retag"
     BUILD = "build"
+    # It is a bystander that is not published.
+    SKIP = "skip"
 
 
-class Step(NamedTuple):
-    """What to do about one tagged image."""
-
+class Decision(NamedTuple):
     action: Action
-    # None for a target that is not linked.
-    fingerprint: str | None
     # None until it is built.
-    digest: str | None
-    tags: tuple[str, ...]
-    # The tagged images that it uses, directly or through untagged ones.
-    uses: tuple[str, ...]
-    # It is higher than the level of everything that the image uses.
-    level: int
-    # The tags that do not point to the digest.
-    stale: tuple[str, ...] = ()
-    platforms: frozenset[Platform] = frozenset()
+    build: Build | None = None
+    # Empty if only a comparison of the inputs can tell.
+    why: str = ""
+    # The used images that are built.
+    waits_for: tuple[str, ...] = ()
+    # The earlier stages that must be built in one run of bake with it.
+    together_with: tuple[str, ...] = ()
+    # The image with the same fingerprint whose build it gets.
+    twin: str = ""
+    is_uncached: bool = False
+    is_rebuild: bool = False
+    is_bystander: bool = False
 
     @property
-    def published(self) -> wiring.Published:
-        return wiring.Published(self.reference, self.platforms, {})
-
-    @property
-    def reference(self) -> str:
-        return f"{repository(self.tags[0])}@{self.digest}"
+    def digest(self) -> str | None:
+        return self.build.record.digest if self.build else None
 
 
-def repository(tag: str) -> str:
-    return reference.parse(tag).name
+def plan(images: Sequence[Image], found: Mapping[str, Found], rules: Rules) -> dict[str, Decision]:
+    """Each image comes after those that it uses."""
+    dragged: dict[str, str] = {}
+    while True:
+        decisions: dict[str, Decision] = {}
+        alike: dict[str | None, list[Image]] = {}
+        for image in images:
+            decision = _decide(image, found, decisions, rules, dragged.get(image.name, ""))
+            if image.fingerprint and not image.is_bystander:
+                decision = _as_twin(image, decision, alike.setdefault(image.fingerprint, []), decisions)
+                alike[image.fingerprint].append(image)
+            decisions[image.name] = decision
+        more = {
+            other: f"it shares its steps with {name}"
+            for name, each in decisions.items()
+            for other in filter(None, (*each.together_with, each.twin))
+            if each.action is Action.BUILD and decisions[other].action is not Action.BUILD
+        }
+        if not more:
+            return _with_rebuilds_spread(decisions)
+        dragged |= more
 
 
-class Planner:
-    """It remembers each answer of a registry until it is told to `forget` it."""
+def _decide(
+    image: Image, found: Mapping[str, Found], decided: Mapping[str, Decision], rules: Rules, dragged: str
+) -> Decision:
+    own = found[image.name]
+    waits_for = tuple(name for name in image.uses if decided[name].action is Action.BUILD)
+    right = [] if waits_for or dragged else [each for each in own.builds if _fits(image, each, found, decided, rules)]
+    young = [each for each in right if each.is_own or not _is_too_old(each.record, rules)]
+    demanded = rules.rebuild.get(image.name) or image.always
+    chosen = _choose([each for each in young if each.is_own or not demanded], own)
+    if image.is_bystander:
+        is_held = chosen and chosen.record.digest == _held_by_all(own)
+        return (Decision(Action.KEEP, chosen) if is_held else Decision(Action.SKIP))._replace(is_bystander=True)
+    if chosen:
+        why = _why_retag(chosen, own)
+        return Decision(Action.RETAG if why else Action.KEEP, chosen, why)
 
-    def __init__(self, hashed: Hashed, registry: Destinations) -> None:
-        self._hashed = hashed
-        self._registry = registry
-        self.graph = hashed.graph.edges
-        if not networkx.is_directed_acyclic_graph(self.graph):
-            names = " and ".join(edge[0] for edge in networkx.find_cycle(self.graph))
-            raise BuildError(f"the images {names} use each other, each on another platform, so none can come first")
-        self._order = list(networkx.topological_sort(self.graph))
-        self.tags = {name: tags for name in self.graph if (tags := tuple(hashed.graph.project.tags_of(name)))}
-        self.staged: set[str] = set()
-        self._uses: dict[str, tuple[str, ...]] = {}
-        self.levels: dict[str, int] = {}
-        for name in self._order:
-            nearest = ((used,) if used in self.tags else self._uses[used] for used in self.graph.predecessors(name))
-            self._uses[name] = tuple(sorted({each for names in nearest for each in names}))
-            self.levels[name] = max((self.levels[used] + 1 for used in self._uses[name]), default=0)
-        self._published: dict[str, Published | None] = {}
-        self._digests: dict[str, str | None] = {}
+    is_aged = len(young) < len(right) or _is_too_old(own.last, rules)
+    # A warm builder still has the steps of the build from before the rebuild.
+    is_outdated = bool(own.builds) and all(each.record.serial < own.rebuilt for each in own.builds)
+    if demanded or dragged or waits_for:
+        why = demanded or dragged
+    elif len(young) < len(right):
+        why = rules.too_old
+    elif young:
+        why = "its build is from before its last rebuild"
+    elif own.builds:
+        why = _why_unfit(image, max((each.record for each in own.builds), key=lambda each: each.serial), decided)
+    else:
+        why = "its record or one of its manifests is damaged" if own.is_damaged else ""
+    together_with = [
+        earlier
+        for earlier, user in image.stages
+        if not decided[earlier].is_bystander and not rules.can_stand(user, earlier)
+    ]
+    is_rebuild = image.name in rules.rebuild or is_aged
+    return Decision(Action.BUILD, None, why, waits_for, tuple(together_with), "", is_rebuild or is_outdated, is_rebuild)
 
-    def steps(self, forced: Collection[str] = (), *, with_tags: bool = True) -> dict[str, Step]:
-        """`forced` are built whatever the registry holds. Without `with_tags`, no image counts as one to retag."""
-        built = self.with_users([*forced, *(self.tags.keys() - self._hashed.images.keys() - self.staged)])
-        unknown = (self._marker(name) for name in self.tags if name not in built)
-        self._published |= parallel_map(self._read, set(unknown) - self._published.keys())
-        built |= self.with_users(name for name in self.tags if name not in built and not self._is_usable(name, built))
-        if with_tags:
-            kept = (tag for name, tags in self.tags.items() if name not in built for tag in tags)
-            self._digests |= parallel_map(self._registry.digest, (tag for tag in kept if tag not in self._digests))
-        return {name: self._step(name, name in built, with_tags) for name in self.tags}
 
-    def with_users(self, names: Iterable[str]) -> set[str]:
-        return {name for layer in networkx.bfs_layers(self.graph, list(names)) for name in layer}
+def _is_too_old(record: Record | None, rules: Rules) -> bool:
+    return rules.oldest is not None and (record is None or record.uncached is None or record.uncached < rules.oldest)
 
-    def forget(self, names: Iterable[str], *, with_tags: bool) -> None:
-        """For images that were written to. Another run may have written to their neighbours, so those go too."""
-        written = set(names)
-        users = (name for name in self.tags if written.intersection(self._uses[name]))
-        for name in written.union(users, *(self._uses[name] for name in written)) & self.tags.keys():
-            self._published.pop(self._marker(name), None)
-            if with_tags:
-                for tag in self.tags[name]:
-                    self._digests.pop(tag, None)
 
-    def note_stale(self, names: Iterable[str]) -> None:
-        """No tag can point to an image that was built a moment ago, so there is no need to ask."""
-        self._digests |= {tag: None for name in names for tag in self.tags.get(name, ())}
+def _held_by_all(found: Found) -> str | None:
+    digests = set(found.held.values())
+    return digests.pop() if len(digests) == 1 else None
 
-    def _read(self, name: str) -> Published | None:
-        digest = self._registry.digest(name)
-        return Published(digest, images.layers_of(self._registry, repository(name), digest)) if digest else None
 
-    def _marker(self, name: str) -> str:
-        return self.waiting_tags(name)[0]
+def _choose(right: Sequence[Build], found: Found) -> Build | None:
+    current = [each for each in right if each.record.serial >= found.rebuilt]
+    first = [each for each in right if each.is_own or each.record.digest == _held_by_all(found)]
+    first += (each for each in current if each.record.digest == found.offered)
+    held_by_some = [each for each in current if each.record.digest in found.held.values()]
+    return max(
+        first or held_by_some or current, key=lambda each: (each.record.serial, each.record.digest), default=None
+    )
 
-    def waiting_tags(self, name: str) -> list[str]:
-        """Where each of the image's repositories gets it before the declared tags move."""
-        image = self._hashed.images.get(name)
-        tag = f"{FORMAT}-{image.fingerprint}" if image else f"multi-df-staged-{name}"
-        return list(dict.fromkeys(f"{repository(each)}:{tag}" for each in self.tags[name]))
 
-    def _is_usable(self, name: str, built: Collection[str]) -> bool:
-        """Whether it is published, and stands on its published parent on every platform."""
-        published = self._published[self._marker(name)]
-        if published is None:
-            return False
-        project = self._hashed.graph.project
-        for platform in project.platforms_of(name):
-            ancestors = graph.ancestors(Goal(name, ("",), platform), self._hashed.graph.inputs)
-            parent = next((each for each in ancestors if each.image in self.tags), None)
-            if parent is None or parent.image in built:
-                continue
-            below = self._layers(parent)
-            own = self._layers(Goal(name, ("",), platform))
-            if below is not None and own is not None and own[: len(below)] != below:
+def stands_on(image: Image, decided: Mapping[str, Decision], rules: Rules) -> dict[str, str]:
+    """The digest of each used image that a right build must have been made from."""
+    apart = {
+        earlier
+        for earlier, user in image.stages
+        if decided[earlier].is_bystander and not rules.can_stand(user, earlier)
+    }
+    return {name: digest for name in image.uses if (digest := decided[name].digest) and name not in apart}
+
+
+def _fits(
+    image: Image, build: Build, found: Mapping[str, Found], decided: Mapping[str, Decision], rules: Rules
+) -> bool:
+    needed, record = stands_on(image, decided, rules), build.record
+    if record.uses is not None:
+        # Names do not count, so that an image can be renamed.
+        return set(needed.values()) <= set(record.uses.values())
+    if image.parents is None:
+        return not needed
+    own = found[image.name].layers.get(record.digest, {})
+    for platform, (parent, parents_platform) in image.parents.items():
+        if parent in needed:
+            below = _on(found[image.name].layers.get(needed[parent], {}), parents_platform)
+            above = _on(own, platform)
+            if below is None or above is None or above[: len(below)] != below:
                 return False
-        return True
+    return True
 
-    def _layers(self, goal: Goal) -> list[str] | None:
-        """None if the image is not published for that platform."""
-        published = self._published[self._marker(goal.image)]
-        wanted = self._hashed.graph.project.machine(goal.platform)
-        if published is None or goal not in self._hashed.graph.own_goals(goal.image):
-            return None
-        if len(published.layers) == 1:
-            return list(*published.layers.values())
-        layers = published.layers.get(wanted._replace(os_version="", os_features=()))
-        return None if layers is None else list(layers)
 
-    def _step(self, name: str, is_built: bool, with_tags: bool) -> Step:
-        image, project = self._hashed.images.get(name), self._hashed.graph.project
-        tags, fingerprint = self.tags[name], image.fingerprint if image else None
-        step = Step(
-            Action.BUILD,
-            fingerprint,
-            None,
-            tags,
-            self._uses[name],
-            self.levels[name],
-            tags,
-            frozenset(map(project.machine, project.platforms_of(name))),
-        )
-        published = None if is_built else self._published[self._marker(name)]
-        if published is None:
-            return step
-        stale = tuple(tag for tag in tags if with_tags and self._digests[tag] != published.digest)
-        return step._replace(action=Action.RETAG if stale else Action.KEEP, digest=published.digest, stale=stale)
+def _on(layers: Layers, platform: str) -> tuple[str, ...] | None:
+    """An image of one platform may name another than it was built for, if its base does."""
+    return next(iter(layers.values())) if len(layers) == 1 else layers.get(platform)
+
+
+def _why_unfit(image: Image, record: Record, decided: Mapping[str, Decision]) -> str:
+    if record.uses is None:
+        return f"it has no record, and its layers do not show that it stands on {', '.join(image.uses)}"
+    others = [name for name in image.uses if decided[name].digest not in (None, *record.uses.values())]
+    return f"it stands on another build of {', '.join(others)}"
+
+
+def _why_retag(build: Build, found: Found) -> str:
+    """Empty if there is nothing to do."""
+    stale = {tag: held for tag, held in found.held.items() if held != build.record.digest}
+    if stale:
+        (tag, held), *others = stale.items()
+        more = f", and {len(others)} more" if others else ""
+        return f"{tag.rpartition('/')[2]} {'holds another build' if held else 'is new'}{more}"
+    return f"{build.absent_from[0]} lacks it" if build.absent_from else ""
+
+
+def _as_twin(image: Image, decision: Decision, alike: Collection[Image], decided: Mapping[str, Decision]) -> Decision:
+    """Two images with one fingerprint must agree if they share a tag. In one repository, one build serves both."""
+
+    def footing(each: Image) -> set[str]:
+        return {decided[name].digest or decided[name].twin or name for name in each.uses}
+
+    for other in alike:
+        leader = decided[other.name]
+        are_both_built = decision.action is leader.action is Action.BUILD
+        is_same_build = are_both_built and other.repositories[0] == image.repositories[0]
+        if set(other.tags) & set(image.tags) or (is_same_build and footing(other) == footing(image)):
+            if leader.action is Action.BUILD or decision.is_rebuild or (image.always and not decision.build):
+                return decision._replace(action=Action.BUILD, build=None, twin=leader.twin or other.name)
+            return decision if decision.digest == leader.digest else leader._replace(action=Action.RETAG)
+    return decision
+
+
+def build_order(decisions: Mapping[str, Decision]) -> "networkx.DiGraph[str]":
+    """The images to build, with an edge to each from what it waits for. Those of one run of bake form a cycle."""
+    graph: networkx.DiGraph[str] = networkx.DiGraph()
+    for name, each in decisions.items():
+        if each.action is Action.BUILD:
+            graph.add_node(name)
+            bound = list(filter(None, (*each.together_with, each.twin)))
+            graph.add_edges_from((other, name) for other in (*each.waits_for, *bound))
+            graph.add_edges_from((name, other) for other in bound)
+    return graph
+
+
+def _with_rebuilds_spread(decisions: Mapping[str, Decision]) -> dict[str, Decision]:
+    """What stands on a rebuilt image is rebuilt too."""
+    graph = build_order(decisions)
+    starts = [name for name, each in decisions.items() if each.is_rebuild]
+    rebuilt = (name for layer in networkx.bfs_layers(graph, starts) for name in layer)
+    return {**decisions, **{name: decisions[name]._replace(is_uncached=True, is_rebuild=True) for name in rebuilt}}
+
+
+def levels(images: Sequence[Image]) -> dict[str, int]:
+    """Each image's level is higher than that of everything that it uses."""
+    graph: networkx.DiGraph[str] = networkx.DiGraph()
+    graph.add_nodes_from(image.name for image in images)
+    graph.add_edges_from((used, image.name) for image in images for used in image.uses)
+    return {name: level for level, names in enumerate(networkx.topological_generations(graph)) for name in names}

@@ -34,6 +34,13 @@ def walk(destinations: Destinations, repository: str, digest: str) -> Iterator[M
     yield top
 
 
+def has_blobs(destinations: Destinations, repository: str, digest: str) -> bool:
+    with suppress(Missing):
+        blobs = {blob["digest"] for manifest in walk(destinations, repository, digest) for blob in manifest.blobs}
+        return all(destinations.has_blob(repository, each) for each in blobs)
+    return False
+
+
 def config_of(registry: Registry, repository: str, manifest: Manifest) -> dict[str, Any]:
     digest = manifest.document["config"]["digest"]
     with suppress(ValueError, TypeError):

@@ -45,6 +45,13 @@ class Manifest(NamedTuple):
     def children(self) -> Sequence[Descriptor]:
         return self.document.get("manifests") or ()
 
+    def platforms(self) -> dict[str, str]:
+        """The platform of each entry of an index, by its digest. That of an attestation is empty."""
+        named = (each for each in self.children if "platform" in each and not is_attestation(each))
+        return {each["digest"]: "" for each in self.children} | {
+            each["digest"]: str(platform_of(each["platform"])) for each in named
+        }
+
     @property
     def blobs(self) -> list[Descriptor]:
         """Its config and layers, less the layers that are kept outside any registry."""

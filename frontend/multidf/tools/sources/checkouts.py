@@ -10,8 +10,8 @@ from multidf.base.diagnostics.errors import BuildError, shown_path
 from multidf.base.llb.giturl import GitUrl
 from multidf.compiler.program.libraries import is_commit
 from multidf.tools import git
-from multidf.tools.access import Access
 from multidf.tools.cache import cache_folder
+from multidf.tools.sources.access import Access
 
 
 class Checkouts:

@@ -14,12 +14,18 @@ from multidf.tools import buildx
 from multidf.tools.parallel import parallel_map
 from multidf.tools.registry.client import Registry, RegistryError
 from multidf.tools.registry.manifests import best_match
+from multidf.tools.sources import policy
+from multidf.tools.sources.policy import Fetch, Json, Policy
+
+_SCHEME = "docker-image://"
 
 
 class Pulls:
     """`frontend` is the image of our frontend, if the user has named it. No `builder` means the current one."""
 
-    def __init__(self, registry: Registry, frontend: str = "", builder: str = "") -> None:
+    def __init__(self, registry: Registry, rules: Policy, frontend: str = "", builder: str = "") -> None:
+        self._policy = rules
+        self._registry = registry
         self._frontend = frontend
         self._builder = builder
         # A tag is read once, so that all platforms and all users get one image.
@@ -29,27 +35,38 @@ class Pulls:
         self.digests: dict[str, str] = {}
 
     def supply(self, needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
-        wanted = [need for need in needs if isinstance(need, ImageNeed)]
-        answers: dict[Need, object] = {
-            need: BuildError("only the client can read an OCI layout") for need in wanted if need.store
-        }
+        answers: dict[Need, object] = {}
+        # What each need comes to under the user's source policy.
+        converted: dict[Need, ImageNeed] = {}
+        for need in (need for need in needs if isinstance(need, ImageNeed)):
+            try:
+                if need.store:
+                    raise BuildError("only the client can read an OCI layout")
+                identifier = self._policy.apply(Fetch(_SCHEME + need.reference)).identifier
+                if identifier.startswith(_SCHEME):
+                    name = reference.parse(identifier.removeprefix(_SCHEME)).with_default_tag()
+                    converted[need] = need._replace(reference=str(name))
+                answers[need] = None
+            except BuildError as error:
+                answers[need] = error
+        found = self._look_up(list(converted.values()))
+        return (answers | {need: found[each] for need, each in converted.items()}).items()
+
+    def _look_up(self, needs: Sequence[ImageNeed]) -> dict[Need, object]:
         by_name: dict[str, list[ImageNeed]] = {}
-        for need in wanted:
-            if not need.store:
-                by_name.setdefault(need.reference, []).append(need)
-        failures: dict[ImageNeed, RegistryError] = {}
+        for need in needs:
+            by_name.setdefault(need.reference, []).append(need)
+        answers: dict[Need, object] = {}
 
         def look_up(name: str) -> None:
             try:
-                answers.update((need, self._directly(need)) for need in by_name[name])
+                answers.update([(need, self._directly(need)) for need in by_name[name]])
             except RegistryError as error:
-                failures.update(dict.fromkeys(by_name[name], error))
+                answers.update(dict.fromkeys(by_name[name], error))
 
         parallel_map(look_up, by_name)
-        answers.update(failures.items())
-        if failures and self._frontend:
-            answers.update(self._through_builder(list(failures)))
-        return answers.items()
+        failed = [need for need in needs if isinstance(answers[need], RegistryError)]
+        return answers | dict(self._through_builder(failed) if failed and self._frontend else ())
 
     def _directly(self, need: ImageNeed) -> ImageFact | BuildError:
         name, repository = need.reference, reference.parse(need.reference).name
@@ -64,7 +81,7 @@ class Pulls:
         config = manifest and self._config(repository, manifest.document["config"]["digest"])
         if not config:
             return BuildError(f"{name}: not found")
-        return ImageFact(f"docker-image://{need.reference}", self.digests[need.reference], config)
+        return ImageFact(_SCHEME + need.reference, self.digests[need.reference], config)
 
     def _through_builder(self, needs: Sequence[ImageNeed]) -> Iterator[tuple[Need, object]]:
         """The builder may have a mirror or a network that this machine lacks. If it fails too, our own error stands."""
@@ -81,7 +98,23 @@ class Pulls:
             return
         for need, (digest, config) in found.items():
             pinned = self.digests.setdefault(need.reference, digest)
-            yield need, ImageFact(f"docker-image://{need.reference}", pinned, base64.b64decode(config))
+            yield need, ImageFact(_SCHEME + need.reference, pinned, base64.b64decode(config))
+
+    def pins(self) -> Iterator[Json]:
+        """Source policy rules that hold a build to these digests. A named context could replace a stage instead."""
+        for name in (name for name in self.digests if "@" not in name and self._takes_a_pin(name)):
+            yield policy.pin(_SCHEME + name, f"{_SCHEME}{name}@{self.digests[name]}")
+
+    def moved(self) -> Iterator[str]:
+        """The references that could not be pinned, and hold another image by now."""
+        for name in (name for name in self.digests if "@" not in name and not self._takes_a_pin(name)):
+            if (self._registry.describe(name) or {}).get("digest") != self.digests[name]:
+                yield name
+
+    def _takes_a_pin(self, name: str) -> bool:
+        """A rule of the user's may take the digest off again, and the daemon would then go round in circles."""
+        pinned = f"{_SCHEME}{name}@{self.digests[name]}"
+        return self._policy.apply(Fetch(pinned)).identifier == pinned
 
     def supply_if_possible(self, needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
         """An image that cannot be looked up is merely unknown."""
