@@ -14,7 +14,7 @@ from multidf.base.diagnostics import limits
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.diagnostics.places import Place
 from multidf.base.llb import graph, imported
-from multidf.base.llb.definition import marshal, within
+from multidf.base.llb.definition import serialize, within
 from multidf.base.llb.execs import Mount
 from multidf.base.llb.imported import ImportedOp
 from multidf.base.llb.ops import BuildOp, Label, Output
@@ -56,8 +56,9 @@ class Nester:
                 "this build must be nested, but it uses another target that is nested already, and a second level "
                 "would escape source policies and entitlements. Link that target's Dockerfiles instead"
             )
-        materials = {op: source for op in ops if (source := graph.source_of(op)) is not None}
-        uses_session = any(name.endswith(".session") for source in materials.values() for name in source.attrs)
+        materials = [op for op in ops if graph.source_of(op)]
+        sources = filter(None, map(graph.source_of, materials))
+        uses_session = any(name.endswith(".session") for source in sources for name in source.attrs)
         packed = job.pack(self._compiler, self._mounted_at, product, uses_session=uses_session)
         image, mounts = imported.load(self._image), list(self._mounts.values())
         compiled = steps.python_step(image, "multidf.gateway.recompile", packed, mounts, "compile nested build")
@@ -66,7 +67,7 @@ class Nester:
         if within(budget, [root], lean=True) is None and (in_parts := self._cut(compiled, budget)):
             return in_parts
         whole = steps.solve(compiled, BuildOp.DEFINITION_FILE, list(map(Output, materials)), "solve nested build")
-        return marshal(whole, lean=True).SerializeToString()
+        return serialize(whole, lean=True)
 
     def _cut(self, compiled: Output, budget: int) -> bytes | None:
         """None if it cannot be cut, and this daemon takes it whole."""

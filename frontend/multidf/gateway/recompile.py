@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from multidf.base.llb.definition import pieces
+from multidf.base.llb.definition import DefinitionWriter
 from multidf.base.llb.ops import BuildOp, Output
 from multidf.compiler.replies import products
 from multidf.gateway import job, steps
@@ -27,10 +27,9 @@ def main() -> None:
     gc.disable()
     try:
         root = _compile(Path(steps.JOB).read_bytes())
-        # The parsed files are no longer needed, and the definition takes as much again.
-        gc.collect()
         with Path(steps.OUT, BuildOp.DEFINITION_FILE).open("wb") as file:
-            file.writelines(pieces(root, lean=True))
+            if root:
+                DefinitionWriter(file.write, lean=True).finish(root)
     except Exception as error:
         from multidf.compiler.replies.failure import describe
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from multidf.base.diagnostics import limits
 from multidf.base.llb import graph, imported
-from multidf.base.llb.definition import marshal
+from multidf.base.llb.definition import serialize
 from multidf.base.llb.execs import Mount
 from multidf.base.llb.imported import ImportedOp
 from multidf.base.llb.ops import BuildOp, Op, Output, embed
@@ -50,7 +50,7 @@ def step(job: bytes) -> Output:
 
 
 def pack(image: bytes, compile_step: Output, budget: int) -> bytes:
-    job = CutJob(image, marshal(compile_step, lean=True).SerializeToString(), budget, os.urandom(16))
+    job = CutJob(image, serialize(compile_step, lean=True), budget, os.urandom(16))
     return zlib.compress(pickle.dumps(tuple(job)))
 
 
@@ -59,10 +59,9 @@ def _write_parts(root: Output, own_step: Output, budget: int) -> Output:
     cut = Cut(ops, budget)
     count = len(cut.parts)
     earlier = [steps.solve(own_step, f"part-{n}", [], f"solve part {n + 1}/{count}") for n in range(count - 1)]
-    for number, result in enumerate(Stitcher(ops, cut, earlier.__getitem__).results()):
-        if result and number == count - 1:
-            result = Output(result.op, root.slot)
-        data = marshal(result, lean=True).SerializeToString()
+    stitcher = Stitcher(ops, cut, earlier.__getitem__)
+    for number in range(count):
+        data = stitcher.definition(number, root.slot)
         if len(data) > limits.MESSAGE_BYTES:
             raise Uncuttable(next(op for op in reversed(ops) if op in cut.parts[number]), len(data))
         Path(steps.OUT, f"part-{number}").write_bytes(data)
@@ -92,7 +91,7 @@ def main() -> None:
         Path(steps.OUT, REFUSAL).write_text(json.dumps([*_nearest_place(refusal.op), refusal.size]))
         Path(steps.OUT, PROBE).write_bytes(fields.image + embed(_UNKNOWN_FIELD, bytes(limits.MESSAGE_BYTES)))
     else:
-        Path(steps.OUT, OUTER).write_bytes(marshal(outer, lean=True).SerializeToString())
+        Path(steps.OUT, OUTER).write_bytes(serialize(outer, lean=True))
     os._exit(0)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import multidf
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.llb import files, sources
-from multidf.base.llb.definition import marshal
+from multidf.base.llb.definition import serialize
 from multidf.base.llb.execs import ExecOp, Mount
 from multidf.base.llb.ops import BuildOp, Label, Output
 from multidf.base.oci import platform as platforms
@@ -32,22 +32,19 @@ def own_image(options: Options) -> bytes:
         if not name or contexts.named(options, name, None):
             raise BuildError(f"a build of this size must be nested, but {_OWN_IMAGE}: {error.strerror}") from None
         pulled = sources.image(str(reference.parse(name).with_default_tag()), platforms.host(), Label())
-        return marshal(Output(pulled)).SerializeToString()
+        return serialize(Output(pulled))
 
 
 def python_step(image: Output | None, module: str, job: bytes, mounts: Sequence[Mount], title: str) -> Output:
     """Runs the module, which finds the job at JOB and writes its result below OUT."""
     # Neither op is exported with the cache: a job may hold build-args, and both are cheap to repeat.
     recorded = files.inline_file("/job", 0o444, job, Label("[internal] record build facts", export_cache=False))
-    meta = pb.Meta(
-        args=[sys.executable, "-S", "-P", "-X", "utf8", "-m", module],
-        env=[f"PYTHONPATH={os.path.dirname(os.path.dirname(multidf.__file__))}"],
-        cwd="/",
-    )
+    arguments = [sys.executable, "-S", "-P", "-X", "utf8", "-m", module]
+    meta = pb.Meta(env=[f"PYTHONPATH={os.path.dirname(os.path.dirname(multidf.__file__))}"], cwd="/")
     own_mounts = [Mount("/", image, kept=True), Mount("/job", recorded, read_only=True), Mount(OUT, None, kept=True)]
     label = Label(f"[internal] {title}", export_cache=False)
     process = pb.ExecOp(meta=meta, network=pb.NONE)
-    return ExecOp(process, [*own_mounts, *mounts], platforms.host(), label).output(OUT)
+    return ExecOp(arguments, process, [*own_mounts, *mounts], platforms.host(), label).output(OUT)
 
 
 def solve(step: Output, filename: str, listed: Sequence[Output], title: str) -> Output:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from multidf.base.diagnostics import limits
 from multidf.base.diagnostics.errors import BuildError
 from multidf.base.files.tree import Kind
-from multidf.base.llb.definition import marshal
+from multidf.base.llb.definition import serialize
 from multidf.base.llb.ops import Output
 from multidf.base.llb.sources import SourceOp
 from multidf.base.pb import gateway_pb2 as wire
@@ -48,7 +48,7 @@ class Tree:
 
     def _solve(self, root: Output) -> None:
         self.root = root
-        self.definition = marshal(root).SerializeToString()
+        self.definition = serialize(root)
         self._solving = self._bridge.solve(self.definition)
         self._solved = ""
 

@@ -16,17 +16,19 @@ def clip(line: bytes, width: int) -> bytes:
     return line if len(line) <= width else line[:width].decode(errors="ignore").encode() + b"..."
 
 
-@lru_cache(maxsize=4)
-def _line_starts(source: Source) -> "array[int]":
-    """Kept, as one file may draw hundreds of warnings. The last entry is past the end."""
-    return array("q", accumulate((len(line) + 1 for line in source.data.split(b"\n")), initial=0))
+@lru_cache(maxsize=4096)
+def _lengths_before(source: Source) -> "array[int]":
+    """For each line, and for the end, the length of all earlier lines. One file may be quoted many times."""
+    return array("q", accumulate(map(len, source.data.split(b"\n")), initial=0))
 
 
 def keep_lines(source: Source, numbers: Iterable[int], width: int) -> bytes:
     """The numbered lines, clipped, with blank lines in place of the rest."""
-    starts, pieces, previous = _line_starts(source), [], 1
-    for number in sorted({number for number in numbers if 1 <= number < len(starts)}):
-        pieces += [b"\n" * (number - previous), clip(source.data[starts[number - 1] : starts[number] - 1], width)]
+    lengths, pieces, previous = _lengths_before(source), [], 1
+    for number in sorted({number for number in numbers if 1 <= number < len(lengths)}):
+        breaks = number - 1
+        line = source.data[lengths[number - 1] + breaks : lengths[number] + breaks]
+        pieces += [b"\n" * (number - previous), clip(line, width)]
         previous = number
     return b"".join(pieces)
 

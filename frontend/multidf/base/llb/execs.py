@@ -1,5 +1,6 @@
 """The op that runs a process."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -20,11 +21,17 @@ class Mount(NamedTuple):
 
 
 class ExecOp(Op):
-    """`process` holds all but the filesystem mounts, whose input numbers are known only at marshal time."""
+    """`process` holds all but the arguments and the filesystem mounts, which join it when the op is encoded.
 
-    def __init__(self, process: pb.ExecOp, mounts: list[Mount], platform: Platform, label: Label) -> None:
+    The arguments may be long, and so stay shared with the instruction. A mount's input has no number until then.
+    """
+
+    def __init__(
+        self, arguments: Sequence[str], process: pb.ExecOp, mounts: list[Mount], platform: Platform, label: Label
+    ) -> None:
         super().__init__(label)
         process.meta.removeMountStubsRecursive = True
+        self._arguments = arguments
         self._mounts = sorted(mounts, key=attrgetter("target"))
         self._platform = platform
         self.caps = _caps(process, mounts, label)
@@ -54,8 +61,7 @@ class ExecOp(Op):
                 mount.TmpfsOpt.CopyFrom(tmpfs)
         # Merging appends the secret and ssh mounts, which come last.
         op.exec.MergeFromString(self._process)
-        # An op is encoded once, and in a large build these bytes are a quarter of the memory.
-        del self._process
+        op.exec.meta.args.extend(self._arguments)
         return header(inputs.numbers, self._platform) + op.SerializeToString()
 
 

@@ -25,22 +25,24 @@ class FileOp(Op):
 
     def __init__(self, base: Output | None, actions: Sequence[Action], label: Label) -> None:
         super().__init__(label)
-        self._base, self._actions = base, actions
+        self._base = base
+        self._sources = [action.source for action in actions]
+        # Bytes take far less memory than a message, which owns an arena.
+        self._changes = [(_FIELDS[type(action.change)], action.change.SerializeToString()) for action in actions]
 
     def inputs(self) -> list[Output | None]:
-        return [self._base, *(action.source for action in reversed(self._actions))]
+        return [self._base, *reversed(self._sources)]
 
     def encode(self) -> bytes:
         inputs, op = InputList(), pb.Op()
         base = inputs.add(self._base)
-        sources = [inputs.add(action.source) for action in self._actions]
-        for number, (action, source) in enumerate(zip(self._actions, sources, strict=True)):
+        sources = list(map(inputs.add, self._sources))
+        for number, ((field, encoded), source) in enumerate(zip(self._changes, sources, strict=True)):
             # An action's result is numbered after the op's inputs.
             previous = len(inputs.numbers) + number - 1 if number else base
-            message = op.file.actions.add(input=previous, secondaryInput=source, output=-1)
-            change = getattr(message, _FIELDS[type(action.change)])
-            change.CopyFrom(action.change)
-            for account in (change.owner.user, change.owner.group):
+            change = getattr(op.file.actions.add(input=previous, secondaryInput=source, output=-1), field)
+            change.MergeFromString(encoded)
+            for account in (change.owner.user, change.owner.group) if change.HasField("owner") else ():
                 if account.HasField("byName"):
                     account.byName.input = base
         op.file.actions[-1].output = 0

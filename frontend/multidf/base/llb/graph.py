@@ -16,9 +16,9 @@ def walk(root: Output | None, *, unsealed_only: bool = False) -> Iterator[Op]:
     stack = [(root.op, iter(root.op.inputs()))]
     while stack:
         for output in stack[-1][1]:
-            if output is not None and output.op not in seen and not (unsealed_only and output.op.digest):
-                seen.add(output.op)
-                stack.append((output.op, iter(output.op.inputs())))
+            if output and (op := output.op) not in seen and not (unsealed_only and op.digest):
+                seen.add(op)
+                stack.append((op, iter(op.inputs())))
                 break
         else:
             yield stack.pop()[0]
@@ -28,7 +28,7 @@ def seal(ops: Iterable[Op], most_bytes: int) -> bool:
     """Give each op its bytes and digest. Stops, with False, once they cannot fit."""
     counted = set()
     for op in ops:
-        if not op.digest:
+        if not op.data:
             op.data = op.encode()
             op.digest = digest_of(op.data)
         if op.digest not in counted:

@@ -1,10 +1,13 @@
 """The nodes of an op graph. An op's bytes are Go's, since the daemon keys source maps by their digest."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from hashlib import sha256
+from itertools import starmap
 from typing import NamedTuple
 
 from multidf.base.diagnostics.places import Place
+from multidf.base.joined import Text
 from multidf.base.oci.platform import Platform
 from multidf.base.pb import ops_pb2 as pb
 
@@ -14,8 +17,8 @@ class Label(NamedTuple):
 
     # The progress name, in two parts so that the long one is shared with the instruction's text.
     prefix: str = ""
-    name: str = ""
-    command: str | None = None
+    name: Text = ""
+    command: Text | None = None
     place: Place | None = None
     ignore_cache: bool = False
     export_cache: bool | None = None
@@ -31,7 +34,7 @@ class Output(NamedTuple):
 
 
 class Op:
-    # Both are set when the op is first marshalled.
+    # The digest is set when the op is first marshalled. The bytes are kept only if it is sealed.
     data = b""
     digest = ""
     # Caps that the op declares to the daemon, and further ones that stock uses without declaring.
@@ -77,19 +80,41 @@ def platform_message(platform: Platform) -> pb.Platform:
 
 def header(inputs: Iterable[tuple[str, int]], platform: Platform | None = None) -> bytes:
     """The fields that Go writes before an op's oneof, and Python would write after it."""
+    return b"".join(starmap(_shared_input_field, inputs)) + _platform_fields(platform)
+
+
+def input_field(digest: str, slot: int) -> bytes:
+    """One entry of an op's `inputs`, as it stands in the op's bytes."""
+    return embed(pb.Op.INPUTS_FIELD_NUMBER, pb.Input(digest=digest, index=slot).SerializeToString())
+
+
+# In a large build each output has dozens of users.
+_shared_input_field = lru_cache(maxsize=1 << 15)(input_field)
+
+
+@cache
+def _platform_fields(platform: Platform | None) -> bytes:
     message = pb.Op(constraints=pb.WorkerConstraints(), platform=platform_message(platform) if platform else None)
-    for digest, slot in inputs:
-        message.inputs.add(digest=digest, index=slot)
     return message.SerializeToString()
 
 
 def embed(field: int, payload: bytes) -> bytes:
     """One length-delimited field, for where the order of fields must be ours. Field numbers are below 16."""
-    length, prefix = len(payload), bytearray([field << 3 | 2])
+    return _field_start(field, len(payload)) + payload
+
+
+def map_entry(field: int, key: str, value: bytes) -> bytes:
+    """One entry of a map whose values are already encoded."""
+    return embed(field, embed(1, key.encode()) + embed(2, value))
+
+
+@lru_cache(maxsize=1 << 14)
+def _field_start(field: int, length: int) -> bytes:
+    start = bytearray([field << 3 | 2])
     while length > 0x7F:
-        prefix.append(length & 0x7F | 0x80)
+        start.append(length & 0x7F | 0x80)
         length >>= 7
-    return bytes((*prefix, length)) + payload
+    return bytes((*start, length))
 
 
 class MergeOp(Op):

@@ -1,6 +1,6 @@
 """Ties op digests to lines of files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from multidf.base.diagnostics import excerpts
@@ -25,7 +25,7 @@ def ranges(place: Place) -> list[pb.Range]:
     return [pb.Range(start=pb.Position(line=line), end=pb.Position(line=line)) for line in lines]
 
 
-def write(into: pb.Source, places: Mapping[str, list[Place]], *, lean: bool) -> None:
+def write(into: pb.Source, places: Mapping[str, Sequence[Place]], *, lean: bool) -> None:
     """A lean map keeps the start of each instruction's first line, and nothing else of a file."""
     first_lines: dict[Source, set[int]] = {}
     # An input from another target may bring a file that we have too.

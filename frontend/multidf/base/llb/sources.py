@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from multidf.base.gocompat import jsonfmt, paths, urls
@@ -43,12 +43,12 @@ class SourceOp(Op):
         super().__init__(label)
         self.identifier, self._platform = identifier, platform
         self.attributes: dict[str, str] = {}
-        self.caps = frozenset(f"source.{cap}" for cap in caps)
+        self._own_caps = tuple(caps)
         self._set(attributes)
 
     def _set(self, attributes: Mapping[str, str]) -> None:
         self.attributes |= {name: value for name, value in attributes.items() if value}
-        self.caps |= {f"source.{_CAP_OF_ATTRIBUTE[name]}" for name in self.attributes if name in _CAP_OF_ATTRIBUTE}
+        self.caps = _caps(self._own_caps, tuple(self.attributes))
 
     @property
     def is_local(self) -> bool:
@@ -70,10 +70,22 @@ class SourceOp(Op):
         self._set({"local.metadatatransfer": "true"})
 
     def encode(self) -> bytes:
-        # One entry at a time: Python would sort the map differently from Go.
-        entries = (pb.SourceOp(attrs={name: value}) for name, value in sorted(self.attributes.items()))
-        source = b"".join(part.SerializeToString() for part in (pb.SourceOp(identifier=self.identifier), *entries))
-        return header((), self._platform) + embed(pb.Op.SOURCE_FIELD_NUMBER, source)
+        return _encoded(self.identifier, tuple(sorted(self.attributes.items())), self._platform)
+
+
+# Each stage has an op of its own for its base, and thousands of stages may have one base.
+@lru_cache(maxsize=64)
+def _encoded(identifier: str, attributes: tuple[tuple[str, str], ...], platform: Platform | None) -> bytes:
+    # One entry at a time: Python would sort the map differently from Go.
+    entries = (pb.SourceOp(attrs={name: value}) for name, value in attributes)
+    source = b"".join(part.SerializeToString() for part in (pb.SourceOp(identifier=identifier), *entries))
+    return header((), platform) + embed(pb.Op.SOURCE_FIELD_NUMBER, source)
+
+
+@cache
+def _caps(own: tuple[str, ...], attributes: tuple[str, ...]) -> frozenset[str]:
+    names = (*own, *(_CAP_OF_ATTRIBUTE[name] for name in attributes if name in _CAP_OF_ATTRIBUTE))
+    return frozenset(f"source.{name}" for name in names)
 
 
 @cache

@@ -1,10 +1,11 @@
 """Every stage of a program, by number and by name. It knows nothing of platforms, build-args or precedence."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from multidf.base.diagnostics.places import Source
 from multidf.compiler.link.globalargs import Declarations
-from multidf.compiler.link.stages import StageRef, Written
+from multidf.compiler.link.stages import SCRATCH, StageRef, Written
 from multidf.compiler.program.model import Program
 
 
@@ -28,6 +29,13 @@ class Catalogue:
                     self.by_name.setdefault(syntax.head.name, {}).setdefault(file.source, []).append(stage)
         # The names that several files offer.
         self.shared_names = [name for name, files in self.by_name.items() if len(files) > 1]
+        # For each name that only one stage has, which is nearly every name, the reference that its users share.
+        uses = Counter(stage.name for stage in self.stages)
+        self.unique = {
+            each.name: StageRef(each.number)
+            for each in self.stages
+            if uses[each.name] == 1 and each.name not in ("", SCRATCH)
+        }
 
     def offers(self, name: str) -> Iterator[Written]:
         """The stage that each file offers under this name: its last."""

@@ -170,7 +170,10 @@ def _cycles(stages: list[LinkedStage]) -> Iterator[Scoped]:
     # Every cycle has an edge that does not lead to a lower number.
     starts = [stage.number for stage in stages if any(ref.number >= stage.number for ref, _ in stage.stage_edges())]
     cycles = order.dependencies_first(range(len(stages)), built_first)[1] if starts else []
-    for cycle in cycles or order.dependencies_first(starts, within_file)[1]:
+    # Only an edge to a later stage can close a cycle that the first walk did not see.
+    if not cycles and any(ref.is_later for number in starts for ref, _ in stages[number].stage_edges()):
+        cycles = order.dependencies_first(starts, within_file)[1]
+    for cycle in cycles:
         files = {edge.place.outermost.source for edge in cycle}
         error = order.explain(cycle, lambda number: stages[number].written.title)
         yield Scoped(error, files.pop() if len(files) == 1 else None)

@@ -131,20 +131,27 @@ class Names:
             found = self._numbered[file] = []
             for stage in self._catalogue.by_file[file]:
                 for instruction in stage.syntax.body:
-                    for name, use in _written_sources(instruction):
+                    names, use = _written_sources(instruction)
+                    for name in names:
                         is_number = use is UseKind.COPY and (not name or signed(name) is not None)
                         if not is_number and not self._source(stage, name.lower() or SCRATCH):
                             found.append((stage.position, name or SCRATCH))
         return self._numbered[file]
 
     def step(self, user: Written, instruction: Instruction, *, is_trigger: bool = False) -> LinkedStep:
-        resolved: dict[str, Ref | None] = {}
-        sources = []
+        names, use = _written_sources(instruction)
+        if not names:
+            return LinkedStep(instruction, (), is_trigger)
+        unique = self._catalogue.unique
+        # A name that only one stage has means that stage, unless it is the user or comes later in the user's file.
+        not_yet_built = range(user.number, self._catalogue.by_file[user.file.source][-1].number + 1)
+        sources: list[Ref | None] = []
         try:
-            for name, use in _written_sources(instruction):
-                if name not in resolved:
-                    resolved[name] = self._step_source(user, name, use, instruction.escape)
-                sources.append(resolved[name])
+            for name in names:
+                if (ref := unique.get(name)) and ref.number not in not_yet_built:
+                    sources.append(ref)
+                else:
+                    sources.append(self._step_source(user, name, use, instruction.escape))
         except BuildError as error:
             raise error.at(instruction.place) from None
         return LinkedStep(instruction, tuple(sources), is_trigger)
@@ -158,8 +165,8 @@ class Names:
         return self.resolve(user, name, use)
 
 
-def _written_sources(instruction: Instruction) -> list[tuple[str, UseKind]]:
+def _written_sources(instruction: Instruction) -> tuple[list[str], UseKind]:
     command = instruction.command
     if isinstance(command, Run):
-        return [(mount.source, UseKind.MOUNT) for mount in command.mounts]
-    return [(command.source, UseKind.COPY)] if isinstance(command, Transfer) else []
+        return [mount.source for mount in command.mounts], UseKind.MOUNT
+    return [command.source] if isinstance(command, Transfer) else [], UseKind.COPY

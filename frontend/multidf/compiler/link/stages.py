@@ -94,14 +94,19 @@ class LinkedStage(NamedTuple):
     steps: tuple[LinkedStep, ...]
     # For the instructions that are missing from `steps`.
     errors: tuple[BuildError, ...]
-    # Each thing that the steps name, with the place of its first use.
-    sources: tuple[tuple[Ref, Place], ...]
+    # Each thing that the steps name, and the place of its first use. Pairs would take three times the memory.
+    named: tuple[Ref, ...]
+    named_at: tuple[Place, ...]
     # The first step that may read the build context.
     reads_context_at: Place | None
 
     @property
     def number(self) -> int:
         return self.written.number
+
+    @property
+    def sources(self) -> list[tuple[Ref, Place]]:
+        return list(zip(self.named, self.named_at, strict=True))
 
     @property
     def is_built(self) -> bool:
@@ -124,16 +129,15 @@ class LinkedStage(NamedTuple):
 def linked_stage(
     written: Written, head: Head, steps: tuple[LinkedStep, ...], errors: tuple[BuildError, ...]
 ) -> LinkedStage:
-    sources: dict[Ref | None, Place] = {}
+    sources: dict[Ref, Place] = {}
     reads_context_at = None
     for instruction, refs, _ in steps:
         for ref in refs:
-            if ref not in sources:
+            if ref and ref not in sources:
                 sources[ref] = instruction.place
         if refs and not reads_context_at and may_read_context(instruction):
             reads_context_at = instruction.place
-    named = tuple((ref, place) for ref, place in sources.items() if ref)
-    return LinkedStage(written, head, steps, errors, named, reads_context_at)
+    return LinkedStage(written, head, steps, errors, tuple(sources), tuple(sources.values()), reads_context_at)
 
 
 def may_read_context(instruction: Instruction) -> bool:

@@ -119,7 +119,7 @@ class _Copier:
         return self._stage.checked(op)
 
     def _link(self, actions: list[Action], label: Label) -> None:
-        stage, group, name = self._stage, os.urandom(12).hex(), printable(label.prefix + label.name)
+        stage, group, name = self._stage, os.urandom(12).hex(), printable(f"{label.prefix}{label.name}")
         weak, strong = (pb.ProgressGroup(id=group, name=name, weak=weak) for weak in (True, False))
         layer = self._file_op(None, actions, label._replace(group=weak))
         if stage.root:

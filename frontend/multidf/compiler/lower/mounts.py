@@ -15,8 +15,9 @@ from multidf.compiler.facts.needs import Origin
 from multidf.compiler.link.stages import Ref, StageRef
 from multidf.compiler.lower import ospaths
 from multidf.compiler.lower.stage import Parameter, StageState
+from multidf.compiler.syntax.expand import is_plain
 from multidf.compiler.syntax.instructions import Run
-from multidf.compiler.syntax.mounts import MountOptions, mount_options, plain_mount_options
+from multidf.compiler.syntax.mounts import MountOptions, mount_options
 from multidf.compiler.syntax.template import Style
 
 _SHARING = {"": pb.SHARED, "shared": pb.SHARED, "private": pb.PRIVATE, "locked": pb.LOCKED}
@@ -24,25 +25,42 @@ _SHARING = {"": pb.SHARED, "shared": pb.SHARED, "private": pb.PRIVATE, "locked":
 
 def add_mounts(stage: StageState, command: Run, process: pb.ExecOp) -> list[Mount]:
     """The filesystem mounts. Secrets and ssh sockets go straight into the process."""
-    style = stage.style
-    parsed = [_read(stage, spec, style) for spec, _ in command.mounts]
+    style, shared = stage.style, stage.space.shared_mounts
+    keys = [(spec, ref, style.escape) for (spec, _), ref in zip(command.mounts, stage.step.sources, strict=True)]
+    parsed = [shared.get(key) or _read(stage, key[0], style) for key in keys]
     mounts, sockets = [], []
-    for (options, origin), ref in zip(parsed, stage.step.sources, strict=True):
+    for key, each in zip(keys, parsed, strict=True):
+        if isinstance(each, Mount):
+            mounts.append(each)
+            continue
+        (spec, ref, _), (options, origin) = key, each
         if options.type == "secret":
             _add_secret(stage, options, process)
         elif options.type == "ssh":
             sockets.append(options)
         else:
             mounts.append(_filesystem(stage, options, ref, origin))
+            if is_plain(spec, style) and _is_alike_for_all(stage, options, ref):
+                shared[key] = mounts[-1]
     for number, options in enumerate(sockets):
         _add_socket(stage, options, number, process)
     return mounts
 
 
+def _is_alike_for_all(stage: StageState, options: MountOptions, ref: Ref | None) -> bool:
+    """Whether it binds the final files of a stage, in a way that owes nothing to the user and records no read."""
+    if options.type != "bind" or not options.stage or not options.target.startswith("/"):
+        return False
+    if not isinstance(ref, StageRef) or ref.number in stage.space.replaced:
+        return False
+    source = stage.space.stage_files.get(ref.number)
+    return source is not None and source.reading is None
+
+
 def _read(stage: StageState, spec: str, style: Style) -> tuple[MountOptions, Origin]:
     """A mount's options, and what the choice of its files depends on. Its target, for one, chooses none."""
-    if options := plain_mount_options(spec, style):
-        return options, Origin.NONE
+    if is_plain(spec, style):
+        return mount_options(spec, None), Origin.NONE
     origins: defaultdict[str, Origin] = defaultdict(lambda: Origin.NONE)
 
     def fill(word: str) -> str:

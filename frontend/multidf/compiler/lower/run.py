@@ -21,7 +21,7 @@ _SCRIPTS = "/dev/pipes/"
 
 
 def run(stage: StageState, command: Run) -> None:
-    sandbox, text = stage.options.sandbox, stage.step.instruction.text
+    sandbox, written, text = stage.options.sandbox, stage.step.instruction.written, stage.step.instruction.text
     stage.read_own_root()
     words, scripts, summary = _command_line(stage, command)
     process = _process(stage, command, words)
@@ -34,8 +34,10 @@ def run(stage: StageState, command: Run) -> None:
     as_written = stage.style._replace(keep_quotes=True, keep_unset=True, keep_escapes=True)
     name = stage.shown(text + summary, as_written, {secret.name: "****" for secret in process.secretenv})
     prefix = stage.next_prefix(stage.process_platform)
-    label = Label(prefix, name, text, stage.place, stage.skips_cache, resources=sandbox.resources)
-    op = ExecOp(process, mounts, stage.process_platform or stage.space.plan.linked.platform, label)
+    label = Label(
+        prefix, written if name == text else name, written, stage.place, stage.skips_cache, resources=sandbox.resources
+    )
+    op = ExecOp(words, process, mounts, stage.process_platform or stage.space.plan.linked.platform, label)
     if sandbox.process.meta.cgroupParent:
         op.undeclared_caps = frozenset({"exec.meta.cgroup.parent"})
     stage.record_reads(op)
@@ -70,7 +72,6 @@ def _process(stage: StageState, command: Run, words: tuple[str, ...]) -> pb.Exec
     process = pb.ExecOp()
     process.CopyFrom(stage.options.sandbox.process)
     meta = process.meta
-    meta.args.extend(words)
     environment = stage.variables.entries().values()
     # Each RUN repeats all this in its op and the ARGs in its history, so whatever is large multiplies.
     repeated = (*environment, *stage.image.shell, stage.working_dir, stage.image.user)

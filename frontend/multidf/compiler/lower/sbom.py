@@ -73,7 +73,7 @@ def _run_scanner(
     env = {key: value for key, _, value in (entry.partition("=") for entry in image.env.entries())}
     env |= {f"BUILDKIT_SCAN_{key}": value for key, value in (settings | options.sbom.parameters).items()}
     folder = image.working_dir if image.working_dir.startswith("/") else paths.rooted(image.working_dir)
-    meta = pb.Meta(args=[*image.entrypoint, *image.cmd], env=[f"{k}={v}" for k, v in env.items()], cwd=folder)
+    meta = pb.Meta(env=[f"{k}={v}" for k, v in env.items()], cwd=folder)
     mounts = [
         Mount("/", Output(sources.image(name, options.build_platform, Label())), kept=True),
         Mount("/tmp", None, tmpfs=pb.TmpfsOpt()),
@@ -83,4 +83,5 @@ def _run_scanner(
     ]
     listed = (space.plan.linked.aim.platform or platforms.host()).normalized()
     label = Label(f"[{listed}] generating sbom using {name}", ignore_cache=skips_cache)
-    return ExecOp(pb.ExecOp(meta=meta), mounts, options.build_platform.normalized(), label).output(_RESULTS)
+    arguments = [*image.entrypoint, *image.cmd]
+    return ExecOp(arguments, pb.ExecOp(meta=meta), mounts, options.build_platform.normalized(), label).output(_RESULTS)

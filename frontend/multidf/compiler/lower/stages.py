@@ -55,6 +55,7 @@ class Depth(Enum):
 
 
 class Lowered(NamedTuple):
+    # A build has these two only for its targets, and for the stages that others start from.
     stages: Mapping[int, Snapshot]
     interfaces: Mapping[int, Interface]
     # Their ops still lack filters, which depend on everything else that is built.
@@ -96,6 +97,9 @@ class _Lowering:
             if not stage.is_built:
                 space.replaced.add(stage.number)
                 space.stage_files[stage.number] = self._open(stage, Label())
+        # Of most stages a build needs only the files, and the rest would be a sixth of its memory.
+        keeps_all = self._depth is not Depth.BUILD or space.plan.scanner is not None
+        continued = {*space.plan.roots, *(stage.parent.number for stage in stages if stage.parent)}
         for stage in stages:
             counter = progress.Counter(stage, space.plan.linked.unit)
             start = self._start(stage, counter)
@@ -105,9 +109,11 @@ class _Lowering:
             if start.files.reading and stage.steps and stage.is_built:
                 # A stage that builds on a folder has all of it in its result.
                 state.interface.reads.append(Read(start.files.reading.folder))
-            self.finished[stage.number] = state.snapshot()
-            self.interfaces[stage.number] = state.interface
-            space.stage_files[stage.number] = self.finished[stage.number].files
+            end = state.snapshot()
+            space.stage_files[stage.number] = end.files
+            if keeps_all or stage.number in continued:
+                self.finished[stage.number] = end
+                self.interfaces[stage.number] = state.interface
 
     def _open(self, stage: LinkedStage, label: Label) -> Files:
         try:

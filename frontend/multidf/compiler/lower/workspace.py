@@ -5,6 +5,7 @@ from multidf.base.diagnostics.limits import Budget
 from multidf.base.diagnostics.places import Notice, Place, Source
 from multidf.base.files.ignore import Patterns
 from multidf.base.llb import sources
+from multidf.base.llb.execs import Mount
 from multidf.base.llb.ops import Label, Output
 from multidf.base.llb.sources import SourceOp
 from multidf.compiler.link.stages import LinkedStage, Ref, StageRef
@@ -29,6 +30,8 @@ class Workspace:
         self.stage_files: dict[int, Files] = {}
         # The stages that named contexts replace. They can be used before their place in the file.
         self.replaced: set[int] = set()
+        # Generated builds mount each stage the same way in all that use it. By spec, stage and escape.
+        self.shared_mounts: dict[tuple[str, Ref | None, str], Mount] = {}
         self._contexts: dict[ClientFolder, FolderUse] = {}
         self._context_of_file: dict[Source, Files] = {}
         self._named: list[FolderUse] = []

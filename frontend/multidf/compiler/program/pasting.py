@@ -65,7 +65,7 @@ class _Paster:
             comments = self._comments + item.comments
             self._comments = ()
             return Instruction(
-                item.kind, item.command, item.keyword, item.text, moved(item.place), comments, item.escape
+                item.kind, item.command, item.keyword, item.written, moved(item.place), comments, item.escape
             )
         if isinstance(item, Finding):
             return item._replace(place=moved(item.place), comments=self._comments + item.comments)
@@ -85,7 +85,7 @@ class _Paster:
             if not self._has_stage:
                 set_globally.add(name)
         words = [name if default is None else f"{name}={default}" for name, default in pairs]
-        return instruction._replace(command=Arg(tuple(pairs)), text=" ".join([instruction.keyword, *words]))
+        return instruction._replace(command=Arg(tuple(pairs)), written=" ".join([instruction.keyword, *words]))
 
 
 def declared_names(fragment: File) -> list[str]:

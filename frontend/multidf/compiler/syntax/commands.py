@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from multidf.base import joined
 from multidf.base.diagnostics.errors import BuildError, shorten
 from multidf.base.diagnostics.suggest import hint
 from multidf.base.gocompat.text import SPACE, integer, quote
@@ -37,7 +38,8 @@ def read(statement: Statement, escape: str) -> ast.Instruction:
         raise BuildError(f"unknown instruction: {shorten(keyword, 200)}{suggestion}")
     command = _READERS[kind](kind, statement, escape)
     text = statement.text.strip(SPACE)
-    return ast.Instruction(kind, command, keyword, text, statement.place, statement.comments, escape)
+    written = joined.sharing(text, statement.line.rest) if kind == "RUN" and not statement.line.is_json else text
+    return ast.Instruction(kind, command, keyword, written, statement.place, statement.comments, escape)
 
 
 def _some(kind: str, statement: Statement) -> list[str]:

@@ -7,6 +7,7 @@ A command holds meaning only, so equal commands of one class mean the same. Wher
 from typing import NamedTuple, TypeAlias
 
 from multidf.base.diagnostics.places import Place
+from multidf.base.joined import Text
 from multidf.base.oci.image import Healthcheck
 
 
@@ -167,12 +168,17 @@ class Instruction(NamedTuple):
     kind: str
     command: Command
     keyword: str
-    # The line with its continuations joined, without heredoc bodies.
-    text: str
+    # It shares its memory with the command of a RUN, which is most of a large build.
+    written: Text
     place: Place
     comments: tuple[str, ...]
     # The escape character of the file in which it was written.
     escape: str
+
+    @property
+    def text(self) -> str:
+        """The line with its continuations joined, without heredoc bodies."""
+        return str(self.written)
 
     def description(self, name: str) -> str:
         """The rest of a comment above that begins with the name of this stage or argument."""

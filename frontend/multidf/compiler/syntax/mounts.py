@@ -9,9 +9,7 @@ from multidf.base.diagnostics.suggest import hint
 from multidf.base.gocompat import paths
 from multidf.base.gocompat.text import boolean, csv_fields, quote, unsigned
 from multidf.base.gocompat.units import parse_size
-from multidf.compiler.syntax.expand import is_plain
 from multidf.compiler.syntax.instructions import Device, MountFlag
-from multidf.compiler.syntax.template import Style
 
 _FROM = re.compile(r"(?i),from=([^,]*)")
 _CHOICES = {"type": ("bind", "cache", "tmpfs", "secret", "ssh"), "sharing": ("shared", "private", "locked")}
@@ -55,12 +53,6 @@ def read_mount(spec: str) -> MountFlag:
         if "$" in source[:-1]:
             raise BuildError("'from' doesn't support variable expansion, define alias stage instead")
     return MountFlag(spec, sources[-1] if sources else "")
-
-
-@lru_cache(maxsize=1 << 16)
-def plain_mount_options(spec: str, style: Style) -> MountOptions | None:
-    """None if it has anything to expand. The result is shared: do not change it."""
-    return mount_options(spec, None) if is_plain(spec, style) else None
 
 
 def mount_options(spec: str, expand: Callable[[str], str] | None) -> MountOptions:

@@ -6,10 +6,11 @@ An edge can be cut only if the daemon keys it by content. A copy of the files th
 files themselves. That holds for the source of a copy and for a bind mount, but never for what an op builds on.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 
 from multidf.base.llb.imported import ImportedOp
-from multidf.base.llb.ops import Output
+from multidf.base.llb.ops import Op, Output
 from multidf.base.pb import ops_pb2 as pb
 
 ROOT = "/"
@@ -18,13 +19,18 @@ _NO_OUTPUT = -1
 _READ_ONLY_ROOT = ""
 _WRITABLE_ROOT = "rw"
 _MOUNTED_ROOTS = frozenset({_READ_ONLY_ROOT, _WRITABLE_ROOT})
+# It stands for any use that the daemon does not key by content.
+_BUILT_ON = "base"
 
 
-class Crossing(NamedTuple):
-    """The files of one output that one op reads."""
+class Crossing:
+    """The files of one output that an op reads. Ops that read the same share one, so it is compared by identity."""
 
-    output: Output
-    paths: tuple[str, ...]
+    __slots__ = ("op", "paths", "slot")
+
+    def __init__(self, output: Output, paths: tuple[str, ...]) -> None:
+        self.op, self.slot = output
+        self.paths = paths
 
     @property
     def is_whole(self) -> bool:
@@ -39,55 +45,51 @@ class Crossing(NamedTuple):
         return self.paths == (_WRITABLE_ROOT,)
 
 
-def crossings_of(op: ImportedOp) -> dict[int, Crossing]:
-    """By the number of the input. An input that is not listed must stay in the op's own part."""
-    message = op.message()
-    if message.HasField("exec"):
-        read, built_on = _mounted(message.exec)
-    elif message.HasField("file"):
-        read, built_on = _copied(message.file)
-    else:
-        return {}
-    found = {}
-    for number, source in enumerate(op.sources):
-        paths = read.get(number)
-        if not paths or number in built_on:
-            continue
-        if paths & _MOUNTED_ROOTS and len(paths) > 1:
-            continue  # No one copy has both the root folder's mode and links that resolve from the root.
-        # Each path is copied by itself, which parts hard links. Keeping them would mean copying whole toolchains.
-        if _overlap(paths):
-            paths = {ROOT}
-        found[number] = Crossing(source, tuple(sorted(paths)))
+def crossings_of(ops: Iterable[ImportedOp]) -> dict[Op, list[Crossing | None]]:
+    """For each op, one for each input. None stands for an input that must stay in the op's own part."""
+    shared = cache(Crossing)
+    found: dict[Op, list[Crossing | None]] = {}
+    for op in ops:
+        wanted = map(_paths_to_copy, _paths_read(op))
+        found[op] = [shared(source, paths) if paths else None for source, paths in zip(op.sources, wanted, strict=True)]
     return found
 
 
-def _mounted(process: pb.ExecOp) -> tuple[dict[int, set[str]], set[int]]:
-    read: dict[int, set[str]] = {}
-    built_on = set()
+def _paths_read(op: ImportedOp) -> list[frozenset[str]]:
+    """For each input."""
+    message = op.message()
+    uses = _mounted(message.exec) if message.HasField("exec") else _copied(message.file)
+    read: dict[int, list[str]] = {}
+    for number, path in uses:
+        read.setdefault(number, []).append(path)
+    return [frozenset(read.get(number, ())) for number in range(len(op.sources))]
+
+
+@lru_cache(maxsize=1024)
+def _paths_to_copy(paths: frozenset[str]) -> tuple[str, ...]:
+    """Nothing, if no copy can stand for the input."""
+    if _BUILT_ON in paths:
+        return ()
+    if paths & _MOUNTED_ROOTS and len(paths) > 1:
+        return ()  # No one copy has both the root folder's mode and links that resolve from the root.
+    # Each path is copied by itself, which parts hard links. Keeping them would mean copying whole toolchains.
+    return (ROOT,) if _overlap(paths) else tuple(sorted(paths))
+
+
+def _mounted(process: pb.ExecOp) -> Iterator[tuple[int, str]]:
     for mount in process.mounts:
         is_kept = mount.output != _NO_OUTPUT
-        if mount.mountType != pb.BIND or mount.dest == ROOT or is_kept:
-            built_on.add(mount.input)
+        if is_kept or mount.mountType != pb.BIND or mount.dest == ROOT:
+            yield mount.input, _BUILT_ON
         else:
-            read.setdefault(mount.input, set()).add(_mounted_path(mount))
-    return read, built_on
+            yield mount.input, mount.selector.rstrip("/") or (_READ_ONLY_ROOT if mount.readonly else _WRITABLE_ROOT)
 
 
-def _mounted_path(mount: pb.Mount) -> str:
-    if path := mount.selector.rstrip("/"):
-        return path
-    return _READ_ONLY_ROOT if mount.readonly else _WRITABLE_ROOT
-
-
-def _copied(changes: pb.FileOp) -> tuple[dict[int, set[str]], set[int]]:
-    read: dict[int, set[str]] = {}
-    built_on = set()
+def _copied(changes: pb.FileOp) -> Iterator[tuple[int, str]]:
     for action in changes.actions:
-        built_on.add(action.input)
+        yield action.input, _BUILT_ON
         if action.HasField("copy"):
-            read.setdefault(action.secondaryInput, set()).add(_copied_path(action.copy))
-    return read, built_on
+            yield action.secondaryInput, _copied_path(action.copy)
 
 
 def _copied_path(copy: pb.FileActionCopy) -> str:
@@ -99,7 +101,7 @@ def _copied_path(copy: pb.FileActionCopy) -> str:
     return ROOT
 
 
-def _overlap(paths: set[str]) -> bool:
+def _overlap(paths: frozenset[str]) -> bool:
     """One path lies in another, where it may be a link: that cannot be copied both as it is and as its target."""
     for path in paths:
         while path.startswith("/") and path != ROOT:

@@ -1,12 +1,18 @@
-"""Shares the ops out among a few large parts. It only counts bytes, and writes no op."""
+"""Shares the ops out among a few large parts. It only counts bytes, and writes no op.
+
+It goes through the ops whose files could be handed to another part, in dependency order. Each joins the current part
+together with all that it builds on, which is repeated in every part that needs it. When a part is full, the next
+one starts, so that files only ever travel forward.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from multidf.base.diagnostics import limits
 from multidf.base.llb import graph
 from multidf.base.llb.imported import ImportedOp
-from multidf.base.llb.ops import Op
+from multidf.base.llb.ops import Op, Output
 from multidf.gateway.parts.crossings import Crossing, crossings_of
 
 # What travels beside an op: its name, its caps and its line of source.
@@ -35,43 +41,47 @@ class Cut:
     def __init__(self, ops: Sequence[ImportedOp], budget: int) -> None:
         self._size: dict[Op, int] = {op: len(op.data) + _OP_OVERHEAD for op in ops}
         self._target = min(max(budget, sum(self._size.values()) // _USUAL_PART_COUNT), _FULL_PART)
-        # For each op, the inputs that it takes as a copy whenever their op is in another part.
-        self.crossings: dict[Op, dict[int, Crossing]] = {op: crossings_of(op) for op in ops}
-        self._keep_cheap_graphs_whole()
-        self._offered = Counter(each.output.op for each in set(self._all_crossings()))
+        # For each input of each op, what it takes as a copy whenever the input's op is in another part.
+        self.crossings = crossings_of(ops)
+        readers = Counter(filter(None, chain.from_iterable(self.crossings.values())))
+        repeated = self._cheap_graphs(readers)
+        self._never_copy({each for each in readers if each.op in repeated})
+        self._offered = Counter(each.op for each in readers if each.op not in repeated)
         self.parts: list[set[Op]] = []
         # The part that hands each output over.
         self.home: dict[Op, int] = {}
         self._fill([op for op in ops if op in self._offered or op is ops[-1]])
 
-    def _all_crossings(self) -> Iterator[Crossing]:
-        for by_input in self.crossings.values():
-            yield from by_input.values()
-
-    def _keep_cheap_graphs_whole(self) -> None:
+    def _cheap_graphs(self, readers: Mapping[Crossing, int]) -> set[Op]:
         """A toolchain has few ops and many files: repeating it in every part is cheaper than copying it."""
-        users = Counter(each.output.op for each in self._all_crossings())
+        users: Counter[Op] = Counter()
+        for crossing, count in readers.items():
+            users[crossing.op] += count
         repeated = {op for op in users if graph.source_of(op)}
         room = self._target // 8
         for op, _ in users.most_common():
             ancestry, size = self._small_graph(op, repeated, min(room, _LARGEST_REPEATED_GRAPH))
             repeated |= ancestry
             room -= size
-        for op, by_input in self.crossings.items():
-            self.crossings[op] = {number: each for number, each in by_input.items() if each.output.op not in repeated}
+        return repeated
 
     def _small_graph(self, root: Op, known: set[Op], most_bytes: int) -> tuple[set[Op], int]:
         """The op with all its ancestors that are not known yet; or nothing, if they are too large."""
-        found, size, stack = set(), 0, [root]
+        found, size = set(), 0
+        stack: list[Output | None] = [Output(root)]
         while stack:
-            op = stack.pop()
-            if op not in found and op not in known:
+            if (output := stack.pop()) and (op := output.op) not in found and op not in known:
                 found.add(op)
                 size += self._size[op]
                 if size > most_bytes:
                     return set(), 0
-                stack += (each.op for each in op.inputs() if each)
+                stack += op.inputs()
         return found, size
+
+    def _never_copy(self, unwanted: set[Crossing]) -> None:
+        for op, crossings in self.crossings.items():
+            if not unwanted.isdisjoint(crossings):
+                self.crossings[op] = [None if each in unwanted else each for each in crossings]
 
     def _fill(self, outputs: list[ImportedOp]) -> None:
         part: set[Op] = set()
@@ -102,9 +112,9 @@ class Cut:
                 continue
             added.add(op)
             crossings = self.crossings[op]
-            wanted.update(crossings.values())
-            stack += (each.op for number, each in enumerate(op.inputs()) if each and number not in crossings)
-        needed = {each for each in wanted - received if each.output.op not in part and each.output.op not in added}
+            wanted.update(filter(None, crossings))
+            stack += [each.op for each, crossing in zip(op.inputs(), crossings, strict=True) if not crossing and each]
+        needed = {each for each in wanted - received if each.op not in part and each.op not in added}
         handed_over = len(needed) + self._offered[root]
         return added, needed, sum(self._size[op] for op in added) + handed_over * _CROSSING_OVERHEAD
 
