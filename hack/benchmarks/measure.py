@@ -19,7 +19,8 @@ from rig.rig import Rig
 STOCK = "docker/dockerfile:1"
 COMMAND = str(REPO / ".venv/bin/multi-df")
 MB = 1_000_000
-_FRONTENDS = re.compile(r"^\S*python3 .*-m multidf\.gateway|^/bin/dockerfile-frontend")
+_TICKS_IN_A_SECOND = os.sysconf("SC_CLK_TCK")
+_FRONTENDS = re.compile(r"^\S*python3 .*-m multidf\.|^/bin/dockerfile-frontend")
 
 
 def write(folder: Path, files: Mapping[str, str | bytes]) -> Path:
@@ -49,16 +50,20 @@ class Run(NamedTuple):
 
 
 class Footprint(NamedTuple):
-    """The lifetimes of the frontend and of a nested build's steps, and the largest resident set."""
+    """What the frontend's own processes took. The first two figures include the steps of a nested build."""
 
     seconds: float
-    nested_seconds: float
+    cpu_seconds: float
+    nested_cpu_seconds: float
+    # The largest resident set.
     megabytes: float
 
 
 class _Process(NamedTuple):
-    # The last word of its command line.
-    module: str
+    pid: int
+    # A step of a nested build, and not the frontend itself.
+    is_step: bool
+    cpu_seconds: float
     # The size of its resident set in bytes: the largest so far, and now.
     peak: int
     resident: int
@@ -90,15 +95,15 @@ class Bench:
 
     def footprint(self, work: Callable[[], Run]) -> tuple[Run, Footprint]:
         run, samples = self._sampled(work)
-        first: dict[str, float] = {}
-        seconds: dict[str, float] = {}
-        for moment, processes in samples:
-            for each in processes:
-                seconds[each.module] = moment - first.setdefault(each.module, moment)
-        nested = sum(each for module, each in seconds.items() if module.startswith("multidf.gateway."))
-        peak = max((each.peak for _, processes in samples for each in processes), default=0)
+        last = {each.pid: each for _, processes in samples for each in processes}.values()
         # The frontend waits for the steps that cut a build into parts, so its lifetime includes theirs.
-        return run, Footprint(seconds.get("multidf.gateway", 0), nested, peak / MB)
+        moments = [moment for moment, processes in samples if not all(each.is_step for each in processes)] or [0]
+        return run, Footprint(
+            seconds=moments[-1] - moments[0],
+            cpu_seconds=sum(each.cpu_seconds for each in last),
+            nested_cpu_seconds=sum(each.cpu_seconds for each in last if each.is_step),
+            megabytes=max((each.peak for each in last), default=0) / MB,
+        )
 
     def crowd(self, work: Callable[[], Run]) -> str:
         """The sum of the resident sets counts shared pages once for each frontend, so the real use is lower."""
@@ -129,6 +134,9 @@ class Bench:
             if _FRONTENDS.match(command):
                 with suppress(OSError):
                     sizes = re.findall(r"Vm(?:HWM|RSS):\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-                    # A process that has just ended has neither.
+                    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+                    cpu_seconds = (int(user) + int(system)) / _TICKS_IN_A_SECOND
+                    is_step = command.split()[-1].count(".") > 1
+                    # A process that has just ended has neither size.
                     if sizes:
-                        yield _Process(command.split()[-1], int(sizes[0]) * 1024, int(sizes[1]) * 1024)
+                        yield _Process(pid, is_step, cpu_seconds, int(sizes[0]) * 1024, int(sizes[1]) * 1024)

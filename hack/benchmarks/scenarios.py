@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import repository, workloads
+from benchmarks import released, repository, workloads
 from benchmarks.axes import axes
 from benchmarks.floor import floor
 from benchmarks.fragments import fragments
@@ -199,31 +200,46 @@ def size(bench: Bench) -> Iterator[str]:
     yield _build_and_rebuild(bench, "largest", workloads.crates(2499, 250 * MB, seed=2))
 
 
-def _own_cost(bench: Bench, total: int, stage_size: int, *more: str) -> Footprint:
-    """In files of 100 KB. The first RUN fails, so that the daemon builds nothing."""
+def _own_cost(bench: Bench, source: str, total: int, stage_size: int) -> Footprint:
+    """In files of 100 KB, new each time so that no step is cached. The first RUN fails, so that nothing is built."""
     stages = list(workloads.crates(total // stage_size - 1, total, seed=os.urandom(8).hex()).files.values())
     per_file = 100_000 // stage_size
     texts = ("".join(stages[start : start + per_file]) for start in range(0, len(stages), per_file))
     files = {f"{number}.Dockerfile": text.replace("mkdir /out", "exit 1") for number, text in enumerate(texts)}
     folder = write(bench.folder / f"growth-{stage_size}-{total}", files)
-    command = _buildctl(bench, IMAGE, "dockerfiles", folder, f"--opt=target={TARGET}", "--progress=quiet", *more)
+    # Every size is then nested and cut into parts, so that like is compared with like.
+    budget = f"--opt=build-arg:MULTIDF_MESSAGE_BUDGET={8 * MB}"
+    command = _buildctl(bench, source, "dockerfiles", folder, f"--opt=target={TARGET}", "--progress=quiet", budget)
     run, footprint = bench.footprint(partial(bench.run, command, fails=True))
     if "exit code: 1" not in run.log:
         raise RigError(run.log[-2000:])
     return footprint
 
 
+def _compared(bench: Bench, first: Callable[[], Footprint], second: Callable[[], Footprint]) -> Iterator[str]:
+    """For each figure, the median of the ratios of pairs of runs."""
+    pairs = [(first(), second()) for _ in range(bench.repeats)]
+    for field, title in enumerate(("wall time, s", "CPU time, s", "CPU time of the nested steps, s", "peak, MB")):
+        figures = [(a[field], b[field]) for a, b in pairs]
+        medians = [statistics.median(column) for column in zip(*figures, strict=True)]
+        ratio = statistics.median(a / b for a, b in figures)
+        yield f"  {title}: ratio {ratio:.2f}: {medians[0]:.1f} / {medians[1]:.1f}"
+
+
+def largest(bench: Bench) -> Iterator[str]:
+    ours, theirs = (partial(_own_cost, bench, each, 100 * MB, 5_000) for each in (IMAGE, released.image(bench)))
+    yield f"100 MB in stages of 5 KB, against {released.COMMIT}:"
+    yield from _compared(bench, ours, theirs)
+
+
 def growth(bench: Bench) -> Iterator[str]:
     for stage_size in (100_000, 5_000):
-        # Both sizes are nested and cut into parts, so that like is compared with like.
-        nested = f"--opt=build-arg:MULTIDF_MESSAGE_BUDGET={8 * MB}"
-        little, much = (_own_cost(bench, total, stage_size, nested) for total in (10 * MB, 100 * MB))
-        yield f"From 10 MB to 100 MB, in stages of {stage_size // 1000} KB:"
-        for title, before, after in zip(("frontend, s", "nested steps, s", "peak, MB"), little, much, strict=True):
-            yield f"  {title}: {before:.1f} to {after:.1f} ({after / before:.1f} times)"
+        much, little = (partial(_own_cost, bench, IMAGE, total, stage_size) for total in (100 * MB, 10 * MB))
+        yield f"100 MB over 10 MB, in stages of {stage_size // 1000} KB:"
+        yield from _compared(bench, much, little)
 
 
 USUAL = {each.__name__: each for each in (small, medium, lint, sharing, images, clutter, axes, fragments)}
-SLOW = {each.__name__: each for each in (dense, wired, size, growth)}
+SLOW = {each.__name__: each for each in (dense, wired, size, largest, growth)}
 SLOW |= {"bake": repository.bake, "target": repository.target}
 SLOW |= {"publish": repository.publish, "crowd": repository.crowd, "hash": repository.hashing}
