@@ -11,13 +11,15 @@ import ssl
 import threading
 import time
 import urllib.request
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from io import BytesIO
 from typing import IO, NamedTuple
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
 import urllib3
-from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError, ReadTimeoutError
+from urllib3.exceptions import HTTPError, InsecureRequestWarning, InvalidHeader, MaxRetryError, ReadTimeoutError
 
 from multidf import __version__
 from multidf.base.diagnostics.errors import BuildError
@@ -29,6 +31,7 @@ SECONDS_FOR_A_DOCUMENT = 60
 LONGEST_WAIT = 120
 _MOST_REDIRECTS = 10
 _CHUNK = 1 << 18
+_PORTS = {"http": 80, "https": 443}
 _RETRY = urllib3.Retry(
     total=4,
     connect=0,
@@ -45,6 +48,10 @@ class WebError(BuildError):
 
 
 class UntrustedCertificate(WebError):
+    pass
+
+
+class NoTls(WebError):
     pass
 
 
@@ -70,8 +77,30 @@ def is_loopback(hostname: str) -> bool:
         return hostname == "localhost"
 
 
+def is_within(hostname: str, networks: Iterable[str]) -> bool:
+    """Entries that are no networks are passed over."""
+    for entry in networks:
+        with suppress(ValueError):
+            if ipaddress.ip_address(hostname) in ipaddress.ip_network(entry.strip(), strict=False):
+                return True
+    return False
+
+
+def joined(base: str, url: str) -> str:
+    """A URL that a server gave, made whole. It is empty if that is no URL of HTTP or HTTPS."""
+    with suppress(ValueError, KeyError):
+        if _origin(urlsplit(whole := urljoin(base, url)))[1]:
+            return whole
+    return ""
+
+
 def same_origin(url: str, other: str) -> bool:
-    return urlsplit(url)[:2] == urlsplit(other)[:2]
+    return _origin(urlsplit(url)) == _origin(urlsplit(other))
+
+
+def _origin(parts: SplitResult) -> tuple[str, str, int]:
+    usual = _PORTS[parts.scheme]
+    return parts.scheme, parts.hostname or "", parts.port or usual
 
 
 class Web:
@@ -85,6 +114,8 @@ class Web:
         # For each host, the time before which it wants no request.
         self._not_before: dict[str, float] = {}
         self._closed = threading.Event()
+        # A certificate goes unchecked only where the user has said so.
+        warnings.simplefilter("ignore", InsecureRequestWarning)
 
     def close(self) -> None:
         """Ends every wait, so that no thread keeps the command from exiting."""
@@ -103,14 +134,14 @@ class Web:
         into: IO[bytes] | None = None,
     ) -> Reply:
         """A body of more than `limit` bytes is refused. With `into`, the body goes to that file."""
+        if not joined("", url):
+            raise WebError("its address is not valid")
         for _ in range(_MOST_REDIRECTS):
             reply = self._with_retries(method, url, headers, body, limit, into)
             if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
                 return reply
-            try:
-                following = urljoin(url, reply.headers["Location"])
-            except ValueError:
-                raise WebError("it redirects to something that is no URL") from None
+            if not (following := joined(url, reply.headers["Location"])):
+                raise WebError("it redirects to something that is no URL")
             if not same_origin(url, following):
                 if method not in ("GET", "HEAD", "PUT"):
                     # The body of a POST may hold a token.
@@ -130,8 +161,8 @@ class Web:
     ) -> Reply:
         host, retry = urlsplit(url).netloc, _RETRY
         headers = {"User-Agent": f"multi-df/{__version__}", **headers}
-        pause = 0.0
-        while not self._closed.wait(max(pause, self._not_before.get(host, 0) - time.monotonic())):
+        while True:
+            self._wait(host, retry.get_backoff_time())
             if body is not None and not isinstance(body, bytes):
                 body.seek(0)
             try:
@@ -143,7 +174,7 @@ class Web:
                 try:
                     retry = retry.increment(method, error=error)
                 except HTTPError:
-                    raise _explained(error) from None
+                    raise _explained(error, url) from None
             else:
                 if not retry.is_retry(method, reply.status):
                     return reply
@@ -152,7 +183,13 @@ class Web:
                 except MaxRetryError:
                     return reply
                 self._hold_back(host, reply)
-            pause = retry.get_backoff_time()
+
+    def _wait(self, host: str, seconds: float) -> None:
+        """Another thread may be told to wait longer meanwhile."""
+        while not self._closed.wait(seconds):
+            seconds = self._not_before.get(host, 0) - time.monotonic()
+            if seconds <= 0:
+                return
         raise WebError("the command is ending")
 
     def _hold_back(self, host: str, reply: Reply) -> None:
@@ -173,18 +210,28 @@ class Web:
         with self._lock:
             if parts[:2] not in self._managers:
                 tls = self._tls_for(parts.netloc) if parts.scheme == "https" else None
-                self._managers[parts[:2]] = _new_manager(parts.scheme, parts.hostname or "", tls)
+                self._managers[parts[:2]] = _new_manager(parts, tls)
             return self._managers[parts[:2]]
 
 
-def _new_manager(scheme: str, hostname: str, tls: ssl.SSLContext | None) -> urllib3.PoolManager:
+def has_proxy(url: str) -> bool:
+    """As in Docker, no proxy is used for this machine, and NO_PROXY may have ports and networks."""
+    scheme, hostname, port = _origin(urlsplit(url))
+    proxies = urllib.request.getproxies()
+    if not proxies.get(scheme) or is_loopback(hostname) or urllib.request.proxy_bypass(f"{hostname}:{port}"):
+        return False
+    return not is_within(hostname, proxies.get("no", "").split(","))
+
+
+def _new_manager(parts: SplitResult, tls: ssl.SSLContext | None) -> urllib3.PoolManager:
     timeout = urllib3.Timeout(connect=SECONDS_OF_SILENCE, read=SECONDS_OF_SILENCE)
     checks = tls.verify_mode if tls else None
-    proxy = urllib.request.getproxies().get(scheme)
-    # As in Docker, no proxy is used for this machine.
-    if not proxy or is_loopback(hostname) or urllib.request.proxy_bypass(hostname):
+    if not has_proxy(parts.geturl()):
         return urllib3.PoolManager(maxsize=THREADS, timeout=timeout, ssl_context=tls, cert_reqs=checks)
-    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    proxy = urllib.request.getproxies()[parts.scheme]
+    if not (proxy := joined("", proxy if "://" in proxy else f"http://{proxy}")):
+        raise WebError(f"the proxy in {parts.scheme.upper()}_PROXY is no URL of HTTP or HTTPS")
+    address = urllib3.util.parse_url(proxy)
     login = urllib3.make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
     return urllib3.ProxyManager(
         address.url, proxy_headers=login, maxsize=THREADS, timeout=timeout, ssl_context=tls, cert_reqs=checks
@@ -193,13 +240,18 @@ def _new_manager(scheme: str, hostname: str, tls: ssl.SSLContext | None) -> urll
 
 def _read(response: urllib3.BaseHTTPResponse, url: str, limit: int | None, into: IO[bytes] | None) -> Reply:
     memory = BytesIO()
-    sink = into if into and response.status == 200 else memory
+    # The limit is for what was asked for. A redirect or a refusal may well be longer than a small blob.
+    is_wanted = response.status == 200
+    sink = into if into and is_wanted else memory
     sink.seek(0)
     digest, size, deadline = hashlib.sha256(), 0, time.monotonic() + SECONDS_FOR_A_DOCUMENT
     try:
         while chunk := response.read1(_CHUNK, decode_content=True):
             size += len(chunk)
-            if limit is not None and size > limit:
+            if not is_wanted and size > _CHUNK:
+                response.close()
+                break
+            if is_wanted and limit is not None and size > limit:
                 raise TooLarge(f"its reply is larger than {limit:,} bytes")
             if sink is memory and time.monotonic() > deadline:
                 raise WebError(f"its reply takes more than {SECONDS_FOR_A_DOCUMENT} seconds")
@@ -213,7 +265,13 @@ def _read(response: urllib3.BaseHTTPResponse, url: str, limit: int | None, into:
     return Reply(response.status, response.headers, memory.getvalue(), f"sha256:{digest.hexdigest()}", url)
 
 
-def _explained(error: HTTPError) -> WebError:
+def _explained(error: HTTPError, url: str) -> WebError:
+    if isinstance(error, urllib3.exceptions.ProxyError):
+        return WebError(f"the proxy in {urlsplit(url).scheme.upper()}_PROXY fails: {_cause_of(error).message}")
+    return _cause_of(error)
+
+
+def _cause_of(error: HTTPError) -> WebError:
     if isinstance(error, ReadTimeoutError):
         return WebError(f"no answer within {SECONDS_OF_SILENCE} seconds")
     cause: BaseException | None = error
@@ -221,6 +279,8 @@ def _explained(error: HTTPError) -> WebError:
         cause = cause.__cause__ or cause.__context__
     if isinstance(cause, ssl.SSLCertVerificationError):
         return UntrustedCertificate(f"its certificate is not trusted ({cause.verify_message})")
+    if isinstance(cause, ssl.SSLError) and cause.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+        return NoTls("it does not speak HTTPS")
     if isinstance(cause, OSError):
         return WebError((cause.strerror or str(cause)).lower())
     return WebError("the connection broke, or its reply is not HTTP")

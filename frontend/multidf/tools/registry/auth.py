@@ -1,31 +1,22 @@
 """Answers a registry's challenge with Docker's credentials: as they are, or exchanged for a token."""
 
-import base64
 import json
-import os
 import threading
-import warnings
 from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 from urllib.request import parse_http_list, parse_keqv_list
 
+from multidf.base.diagnostics.errors import BuildError
 from multidf.base.diagnostics.limits import MIB
+from multidf.tools.registry.credentials import Credentials, stored_for
 from multidf.tools.registry.hosts import Hosts
-from multidf.tools.web import Web, WebError
+from multidf.tools.web import Web, WebError, joined
 
 
 class TokenRefused(WebError):
     """The token service answered 401 or 403."""
 
     status = 401
-
-
-class _Credentials(NamedTuple):
-    # The value of an Authorization header.
-    basic: str = ""
-    identity_token: str = ""
 
 
 class Login:
@@ -36,6 +27,7 @@ class Login:
         self._hosts = hosts
         self._web = web
         self._lock = threading.Lock()
+        self._stored: Credentials | BuildError | None = None
         self._scheme = ""
         self._challenge: dict[str, str] = {}
         self._tokens: dict[tuple[str, ...], str] = {}
@@ -62,9 +54,11 @@ class Login:
         return self.header(scopes)
 
     def _exchange(self, scopes: Sequence[str]) -> str:
-        realm, credentials = self._challenge.get("realm", ""), self._credentials()
+        realm, credentials = joined("", self._challenge.get("realm", "")), self._credentials()
+        if not realm:
+            raise WebError("it asks for a token, and names no token service")
         address = urlsplit(realm)
-        if address.scheme != "https" and not (address.scheme == "http" and self._hosts.may_be_plain(address.netloc)):
+        if address.scheme == "http" and not self._hosts.may_be_plain(address.netloc):
             raise WebError(f"its token service {address.netloc} does not use HTTPS, so it gets no credentials")
         fields = [("service", self._challenge.get("service", ""))]
         if credentials.identity_token:
@@ -82,34 +76,23 @@ class Login:
         try:
             document = json.loads(reply.body)
             token = document.get("token") or document["access_token"]
-            is_valid = token.isascii() and token.isprintable()
-        except (ValueError, KeyError, AttributeError):
+            is_valid = token and token.isascii() and token.isprintable()
+        except (ValueError, KeyError, AttributeError, RecursionError):
             is_valid = False
         if not is_valid:
             raise WebError("its token service gave no token")
         self.secrets.add(token)
         return f"Bearer {token}"
 
-    def _credentials(self) -> _Credentials:
-        # A credential helper is a process, and may open a dialog, so it must run only once.
+    def _credentials(self) -> Credentials:
+        # A credential helper is a process, and may open a dialog, so it must run only once, even if it fails.
         with self._lock:
-            return self._stored
-
-    @cached_property
-    def _stored(self) -> _Credentials:
-        # This package takes longer to import than a small run takes in all.
-        from docker import auth, errors
-
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                given = json.loads(os.environ.get("DOCKER_AUTH_CONFIG") or "{}")
-                found = given and auth.load_config(config_dict=given).resolve_authconfig(self._domain)
-                found = found or auth.load_config().resolve_authconfig(self._domain) or {}
-        except (errors.DockerException, ValueError, KeyError, TypeError, OSError):
-            # The cause could quote the credentials, or what a helper printed.
-            raise WebError("Docker's config file, or the credential helper that it names, cannot be used") from None
-        fields = {name.lower(): value or "" for name, value in found.items()}
-        user, password, token = (fields.get(name, "") for name in ("username", "password", "identitytoken"))
-        encoded = base64.b64encode(f"{user}:{password}".encode()).decode() if password else ""
-        self.secrets |= {password, encoded, token} - {""}
-        return _Credentials(encoded and f"Basic {encoded}", token)
+            if self._stored is None:
+                try:
+                    self._stored = stored_for(self._domain)
+                    self.secrets |= self._stored.secrets
+                except BuildError as error:
+                    self._stored = error
+        if isinstance(self._stored, BuildError):
+            raise WebError(self._stored.message)
+        return self._stored

@@ -11,7 +11,7 @@ from contextlib import suppress
 from http.client import responses
 from io import BytesIO
 from typing import IO, Any, Self
-from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from multidf.base.diagnostics.errors import BuildError, shorten
 from multidf.base.diagnostics.limits import MIB
@@ -22,7 +22,7 @@ from multidf.tools.registry import manifests
 from multidf.tools.registry.auth import Login, TokenRefused
 from multidf.tools.registry.hosts import Hosts
 from multidf.tools.registry.manifests import Descriptor, Manifest, digest_of
-from multidf.tools.web import Reply, TooLarge, UntrustedCertificate, Web, WebError, same_origin
+from multidf.tools.web import NoTls, Reply, TooLarge, UntrustedCertificate, Web, WebError, joined, same_origin
 
 # docs/registries.md states these limits.
 LARGEST_MANIFEST = 4 * MIB
@@ -68,7 +68,7 @@ class Registry:
         if reply.status == 404:
             return None
         digest, size = reply.headers.get("Docker-Content-Digest", ""), reply.headers.get("Content-Length", "")
-        if _DIGEST.fullmatch(digest):
+        if _DIGEST.fullmatch(digest) and reference.parse(name).digest in ("", digest):
             media_type = reply.headers.get("Content-Type", "")
             return {"mediaType": media_type, "digest": digest, "size": int(size) if size.isdecimal() else 0}
         found = self.manifest(name)
@@ -121,7 +121,7 @@ class Registry:
             path += "?" + urlencode({"mount": digest, "from": mounted})
         begun = self._call("POST", repository, path, (201, 202), body=b"", also_pulls=mounted)
         if begun.status == 202:
-            url = urljoin(begun.url, begun.headers.get("Location", ""))
+            url = _followed(begun, begun.headers.get("Location", ""), "write", repository)
             url += ("&" if "?" in url else "?") + urlencode({"digest": digest})
             with open_it() as file:
                 headers = {"Content-Type": "application/octet-stream", "Content-Length": str(file.seek(0, 2))}
@@ -137,7 +137,9 @@ class Registry:
             raise
         if "Location" in begun.headers:
             with suppress(RegistryError):
-                self._call("DELETE", repository, urljoin(begun.url, begun.headers["Location"]), (204,))
+                self._call(
+                    "DELETE", repository, _followed(begun, begun.headers["Location"], "write", repository), (204,)
+                )
         return True
 
     def tags(self, repository: str) -> list[str]:
@@ -150,7 +152,11 @@ class Registry:
     def _paged(self, repository: str, path: str, key: str) -> list[Any] | None:
         items: list[Any] = []
         for page in range(_MOST_PAGES):
-            reply = self._call("GET", repository, path, (200,) if page else (200, 404), limit=LARGEST_DOCUMENT)
+            try:
+                reply = self._call("GET", repository, path, (200,) if page else (200, 404), limit=LARGEST_DOCUMENT)
+            except RegistryError as error:
+                # A first page has shown that the repository exists, so no status may pass for "missing" now.
+                raise (RegistryError(error.message) if page else error) from None
             if reply.status == 404:
                 return None
             listed = _json(reply.body, repository).get(key) or []
@@ -160,7 +166,7 @@ class Registry:
             following = re.search(r'<([^>]+)>[^,]*rel="?next', reply.headers.get("Link", ""))
             if not following or not listed:
                 return items
-            path = urljoin(reply.url, following[1])
+            path = _followed(reply, following[1], "look up", repository)
         raise _failure(BadContent, "look up", repository, f"its list has more than {_MOST_PAGES:,} pages")
 
     def _call(
@@ -178,8 +184,11 @@ class Registry:
     ) -> Reply:
         """`path` starts from the repository, or is a URL that the registry gave."""
         target, is_read = reference.parse(name), method in ("GET", "HEAD")
-        purpose, base = "look up" if is_read else "write", self._base_url(target)
-        url = urljoin(base, path)
+        purpose = "look up" if is_read else "write"
+        if not joined("", f"https://{target.domain}"):
+            raise _failure(RegistryError, purpose, name, "its address is not valid")
+        base = self._base_url(target)
+        url = joined(base, path)
         login = self._logins.setdefault(target.domain, Login(target.domain, self.hosts, self.web))
         scopes: tuple[str, ...] = (f"repository:{target.path}:{'pull' if is_read else 'pull,push'}",)
         scopes += (f"repository:{also_pulls}:pull",) if also_pulls else ()
@@ -195,9 +204,8 @@ class Registry:
                 reply = reply if second == first else send(second)
         except WebError as error:
             status = 401 if isinstance(error, TokenRefused) else 0
-            advice = _trust_advice(target.domain) if isinstance(error, UntrustedCertificate) else ""
             kind = BadContent if isinstance(error, TooLarge) else RegistryError
-            raise _failure(kind, purpose, name, error.message + advice, status) from None
+            raise _failure(kind, purpose, name, error.message + _advice(error, target.domain), status) from None
         if reply.status >= 400 and not same_origin(reply.url, base):
             cause = f"it sends us to {urlsplit(reply.url).hostname}, which answers {reply.status}"
             raise _failure(RegistryError, purpose, name, cause)
@@ -213,6 +221,12 @@ class Registry:
 def _manifest_path(name: str) -> str:
     parsed = reference.parse(name).with_default_tag()
     return f"manifests/{parsed.digest or parsed.tag}"
+
+
+def _followed(reply: Reply, url: str, purpose: str, name: str) -> str:
+    if not (whole := joined(reply.url, url)):
+        raise _failure(RegistryError, purpose, name, "it sends us to something that is no URL")
+    return whole
 
 
 def _json(data: bytes, name: str) -> dict[str, Any]:
@@ -233,8 +247,12 @@ def _refusal(reply: Reply, secrets: Collection[str]) -> str:
     return text
 
 
-def _trust_advice(domain: str) -> str:
-    return f"\nPut its CA's certificate in /etc/docker/certs.d/{domain}/ca.crt, or name it in the builder's config"
+def _advice(error: WebError, domain: str) -> str:
+    if isinstance(error, UntrustedCertificate):
+        return f"\nPut its CA's certificate in /etc/docker/certs.d/{domain}/ca.crt, or name it in the builder's config"
+    if isinstance(error, NoTls):
+        return "\nIf that is right, list it under insecure-registries, or set `http = true` in the builder's config"
+    return ""
 
 
 def _failure(kind: type[RegistryError], purpose: str, name: str, cause: str, status: int = 0) -> RegistryError:

@@ -1,10 +1,9 @@
 """How to connect to a host: which certificates to trust and to show, and whether plain HTTP will do."""
 
-import ipaddress
 import socket
 import ssl
 import tempfile
-from contextlib import suppress
+from contextlib import closing
 from functools import cache, cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -37,11 +36,7 @@ class Hosts:
     def _is_insecure(self, host: str) -> bool:
         if host in self.insecure or host in self._engine_insecure or self._of_builder.get(host, {}).get("insecure"):
             return True
-        for entry in self._engine_insecure:
-            with suppress(ValueError):
-                if ipaddress.ip_address(urlsplit(f"//{host}").hostname or "") in ipaddress.ip_network(entry):
-                    return True
-        return False
+        return web.is_within(urlsplit(f"//{host}").hostname or "", self._engine_insecure)
 
     @cached_property
     def _engine_insecure(self) -> list[str]:
@@ -50,7 +45,10 @@ class Hosts:
         return [entry.removeprefix("http://").removeprefix("https://") for entry in listed]
 
     def _scheme(self, host: str) -> str:
-        return "http" if self.may_be_plain(host) and not _speaks_tls(host) else "https"
+        if not self.may_be_plain(host):
+            return "https"
+        speaks_tls = _speaks_tls_through_proxy if web.has_proxy(f"https://{host}") else _speaks_tls
+        return "https" if speaks_tls(host) else "http"
 
     def tls(self, host: str) -> ssl.SSLContext:
         context = _unverified() if self._is_insecure(host) else ssl.create_default_context()
@@ -78,6 +76,14 @@ def _unverified() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
+
+
+def _speaks_tls_through_proxy(host: str) -> bool:
+    with closing(web.Web(lambda _: _unverified(), lambda _: None)) as probe:
+        try:
+            return bool(probe.request("HEAD", f"https://{host}/v2/", {}, limit=0))
+        except web.WebError:
+            return False
 
 
 def _speaks_tls(host: str) -> bool:
