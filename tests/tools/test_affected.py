@@ -1,66 +1,15 @@
-"""`multi-df affected` on small repositories. integration/test_affected.py compares it with real builds."""
+"""`multi-df affected` on small repositories. integration/test_edits.py compares it with real builds."""
 
-import io
 import json
-import shutil
-import sys
 
 import pytest
 
-from multidf.cli.main import main
 from tests.support.edits import commit, git
+from tests.support.repos import IMAGES, one, repo  # noqa: F401
+
+# ruff: noqa: F811
 
 STAGES = "FROM scratch AS a ; COPY a /a ; FROM scratch AS b ; COPY b /b ; FROM a AS c"
-IMAGES = {
-    "Dockerfile": "# image=base -t acme/base base ; # image=web -t acme/web web ; # image=tool tool",
-    "base/Dockerfile": "FROM scratch ; COPY lib /lib ; ONBUILD COPY hook /",
-    "web/Dockerfile": "FROM acme/base AS first ; ARG V ; COPY src / ; FROM first",
-    "tool/Dockerfile": "FROM alpine ; COPY . /",
-    **dict.fromkeys(["base/lib/x", "base/hook", "web/src/x", "web/hook", "tool/x"], "1"),
-}
-
-
-class Repo:
-    def __init__(self, folder, capsys, monkeypatch):
-        self.folder, self._capsys, self._monkeypatch = folder, capsys, monkeypatch
-        folder.mkdir()
-        git(folder, "init", "-q")
-        monkeypatch.chdir(folder)
-
-    def write(self, files):
-        """None removes a path, and `-> target` makes a link."""
-        for name, text in files.items():
-            path = self.folder / name
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            path.unlink(missing_ok=True)
-            if text is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.symlink_to(text[3:]) if text.startswith("-> ") else path.write_text(text.replace(" ; ", "\n"))
-
-    def start(self, files):
-        self.write(files)
-        commit(self.folder)
-
-    def run(self, *words, stdin="", status=0):
-        self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-        code = main(["affected", "--offline", *words])
-        said = self._capsys.readouterr()
-        assert code == status and "bug in" not in said.err, said.err
-        return said
-
-    def listed(self, *words, path="Dockerfile"):
-        return " ".join(self.run(path, "--since", "HEAD", *words).out.split())
-
-
-@pytest.fixture
-def repo(tmp_path, capsys, monkeypatch):
-    return Repo(tmp_path / "repo", capsys, monkeypatch)
-
-
-def one(instructions, **files):
-    """The stage `a` with these instructions, beside a stage that nothing affects."""
-    return {"Dockerfile": f"FROM scratch AS other ; FROM scratch AS a ; {instructions}", **files}
 
 
 def entry(old, new):
@@ -188,6 +137,15 @@ def test_options(repo):
     assert repo.listed("--platform", "linux/amd64", "--build-arg", "D=bin") == "a"
     assert (repo.listed("--target", "other"), repo.listed("--target", "a")) == ("", "a")
     assert "could not be found" in repo.run("Dockerfile", "--target", "b", status=1).err
+
+
+def test_images_after_an_entry_file(repo):
+    """Each is also the name of a folder."""
+    repo.start(IMAGES)
+    repo.write({"base/lib/x": "2"})
+    answers = [repo.run("Dockerfile", *names.split(), "--since=HEAD").out for names in ("web", "tool", "tool base")]
+    assert answers == ["web\n", "", "base\n"]
+    assert "nothing" in repo.run("Dockerfile", "nothing", "--since=HEAD", status=1).err
 
 
 def test_named_folder(repo):
