@@ -1,4 +1,4 @@
-"""The examples on a Docker Engine, whose built-in BuildKit is older than the rig's. Run by hack/test-engine."""
+"""The examples and `publish` on a Docker Engine, whose built-in BuildKit is older than the rig's. Run by hack/test-engine."""
 
 import json
 import shutil
@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import workloads
 from integration.support.clients import OURS, REPO, Client, Outcome
+from integration.support.registries import Repository
 from rig.engine import Engine
 from rig.rig import wheels
 
@@ -79,3 +80,33 @@ def test_a_file_past_this_engines_smaller_messages(docker, client, size, is_nest
 def test_the_demo_uses_the_engine(docker):
     flags = f"{HOST_NETWORK} --build-context wheels={wheels()}"
     assert docker("hello", REPO / "hack/demo", env={"DEMO_DOCKER_FLAGS": flags}).succeeded().stdout == "Hello World!\n"
+
+
+def test_publish(engine, client):
+    client.env |= engine.exports()
+    files = {
+        "E": "# image=base -t @/base base ; # image=app -t @/app app",
+        "base/Dockerfile": "FROM ALPINE ; COPY x /base",
+        "base/x": "1",
+        "app/Dockerfile": "FROM @/base ; COPY x /app",
+        "app/x": "1",
+    }
+    repository = Repository(client, files)
+
+    def publish(*words):
+        done = repository.run("publish", "E", "--format=json", *words).succeeded()
+        images = json.loads(done.stdout)
+        assert repository.stands_on("app", "base")
+        assert all(repository.digest(name) == each["digest"] for name, each in images.items())
+        return images["base"]["action"], images["app"]["action"], done.log
+
+    *actions, log = publish()
+    assert actions == ["build", "build"] and "using docker driver" in log
+    assert publish()[:2] == ("keep", "keep")
+    repository.write({"app/x": "2"})
+    assert publish()[:2] == ("keep", "build")
+    repository.write({"base/x": "3"})
+    *actions, log = publish("--cache")
+    assert actions == ["build", "build"] and "--cache writes no cache" in log
+    ran = client.run("docker", "run", "--rm", "--network=none", f"{repository.prefix}app", "cat", "/base", "/app")
+    assert ran.stdout == "32", ran.stderr

@@ -18,6 +18,7 @@ from multidf.tools.bakereader.obstacles import declares_images
 SUMMARY = "List the targets and images that a change can affect"
 EXAMPLE = "multi-df affected images.Dockerfile --since origin/main"
 _BLIND = "base images are not looked up: their ONBUILD triggers are not seen"
+_UNKNOWN = "the base {} cannot be looked up, so any change in its user's context counts: {}"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,11 +43,12 @@ def run(arguments: argparse.Namespace) -> int:
     changes = history.changes_since(top, arguments.since) if top else _piped_changes()
     paths, names = _paths_and_names(arguments.words, bool(arguments.files))
     with sources.request(arguments, paths, names) as request, Registry(builder.find(), terminal.progress) as registry:
-        project, chains, errors = find(request, changes, registry, with_chains=arguments.why)
+        project, chains, errors, unknown_bases = find(request, changes, registry, with_chains=arguments.why)
     for path in dict.fromkeys([*request.paths, *project.files.folders.values()]):
         if top and machine_path(top) not in ("", *with_folders(machine_path(path))):
             terminal.tell("warning", [f"{shown_path(path)} is outside {shown_path(top)}: its changes are not seen"])
     terminal.tell("warning", [*project.notices, *map(str, errors)])
+    terminal.tell("warning", [_UNKNOWN.format(name, error.message) for name, error in sorted(unknown_bases.items())])
     reasons = [redact(f"{' -> '.join(chain[:-1])}: {chain[-1]}") for chain in chains.values() if arguments.why]
     if arguments.format == "json":
         terminal.write(json.dumps(list(chains)) + "\n")

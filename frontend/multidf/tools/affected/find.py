@@ -41,6 +41,8 @@ class Answer(NamedTuple):
     chains: _Chains
     # What is wrong with the files as they are now.
     errors: list[BuildError]
+    # Why each base that could not be looked up is unknown.
+    unknown_bases: Mapping[str, BuildError] = {}
 
 
 def find(request: Request, changes: Changes, registry: Registry, *, with_chains: bool = True) -> Answer:
@@ -56,15 +58,16 @@ def find(request: Request, changes: Changes, registry: Registry, *, with_chains:
         known = set(_names(old))
     except BuildError:
         known = set()
+    pulls = Pulls(registry, Policy(), new.frontend)
     if not request.is_offline:
-        pulls = Pulls(registry, Policy(), new.frontend)
         old, new = old.with_pulls(pulls.supply_if_possible), new.with_pulls(pulls.supply_if_possible)
     reasons = {name: _own_reason(name, old, new, changes) if name in known else "it is new" for name in names}
     chains = {name: [name, reason] for name, reason in reasons.items() if reason}
     finder = _Finder(old, new, changes, with_chains)
     chains = finder.chains([name for name in names if name in known]) | chains
     chains |= _through_unlinked(new, names, chains)
-    return Answer(new, {name: chains[name] for name in names if name in chains}, list(finder.errors.values()))
+    ordered = {name: chains[name] for name in names if name in chains}
+    return Answer(new, ordered, list(finder.errors.values()), pulls.failures)
 
 
 def _checked(project: Project) -> Project:

@@ -33,6 +33,8 @@ class Pulls:
         self._config = cache(registry.document)
         # The digest that each reference had when it was looked up.
         self.digests: dict[str, str] = {}
+        # Why `supply_if_possible` could not look a reference up.
+        self.failures: dict[str, BuildError] = {}
 
     def supply(self, needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
         answers: dict[Need, object] = {}
@@ -118,4 +120,7 @@ class Pulls:
 
     def supply_if_possible(self, needs: Sequence[Need]) -> Iterable[tuple[Need, object]]:
         """An image that cannot be looked up is merely unknown."""
-        return [(need, None if isinstance(answer, BuildError) else answer) for need, answer in self.supply(needs)]
+        for need, answer in self.supply(needs):
+            if isinstance(need, ImageNeed) and isinstance(answer, BuildError):
+                self.failures.setdefault(need.reference, answer)
+            yield need, None if isinstance(answer, BuildError) else answer
