@@ -2,6 +2,8 @@ import pytest
 
 from integration.support import images
 from integration.support.clients import Client
+from integration.support.registries import Gate
+from integration.support.runners import Runner
 from integration.support.servers import Server
 from rig.rig import Rig
 
@@ -25,6 +27,21 @@ def server(rig, tmp_path):
     server = Server(rig, tmp_path / "served")
     yield server
     server.close()
+
+
+@pytest.fixture
+def gate(rig):
+    gate = rig.namespace.call(Gate)
+    yield gate
+    gate.close()
+
+
+@pytest.fixture(scope="session")
+def runner(rig, worker_id):
+    """A further daemon beside the rig's registry, whose cache a test may empty."""
+    runner = Runner(rig, f"runner-{worker_id}")
+    yield runner
+    runner.remove()
 
 
 @pytest.fixture(scope="session")

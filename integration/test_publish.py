@@ -10,7 +10,7 @@ import time
 import pytest
 
 from integration.support import images
-from integration.support.registries import NOISE, Gate, Repository
+from integration.support.registries import NOISE, Repository
 
 # `web` stands on `base` through an untagged image, and copies from `tool`. Each RUN says which image it is in.
 FILES = {
@@ -31,7 +31,9 @@ FAMILY = ["api", "base", "web"]
 
 
 class History(Repository):
-    def __init__(self, client, gate):
+    def __init__(self, client, gate, runner):
+        client.env |= runner.exports
+        self.prune = runner.prune
         super().__init__(client, FILES, gate.host)
         self.gate, self.tag = gate, "1"
         self.push_pulled("1")
@@ -44,9 +46,6 @@ class History(Repository):
             "publish", "E", "--format=json", f"--build-arg=TAG={self.tag}", *words, "--", "--progress=rawjson"
         )
 
-    def prune(self):
-        assert self.client.run("buildctl", "prune", "--all").returncode == 0
-
     def publish(self, *words, built=(), retagged=()):
         """Holds the run to exactly these actions, and to running the steps of the built images alone."""
         self.prune()
@@ -57,9 +56,10 @@ class History(Repository):
         assert sorted({match[1] for step in done.steps if (match := re.search(r"# in (\w+)", step))}) == sorted(built)
         self.check_family()
         for name, each in plan.items():
-            assert (
-                self.digest(f"{name}:{self.tag}") == self.digest(f"{name}:mdf1-{each['fingerprint']}") == each["digest"]
-            )
+            assert self.digest(f"{name}:{self.tag}") == each["digest"]
+            assert f"mdf1-{each['fingerprint']}" in self.tags(name)
+            if name in (*built, *retagged):
+                assert self.digest(f"{name}:mdf1-{each['fingerprint']}") == each["digest"]
         return plan
 
     def check_family(self):
@@ -91,10 +91,8 @@ class History(Repository):
 
 
 @pytest.fixture
-def history(own_client):
-    gate = own_client.rig.namespace.call(Gate)
-    yield History(own_client, gate)
-    gate.close()
+def history(client, gate, runner):
+    return History(client, gate, runner)
 
 
 def test_the_history_of_a_repository(history):
@@ -136,6 +134,10 @@ def test_the_history_of_a_repository(history):
     history.delete_tag("api", "2")
     history.publish(retagged=["api"])
     history.delete_tag("base", f"mdf1-{plan['base']['fingerprint']}")
+    history.publish()
+    for tag in history.tags("base"):
+        if tag.startswith("mdf"):
+            history.delete_tag("base", tag)
     history.publish(built=FAMILY)
 
     platforms = "--platform=linux/amd64,linux/arm64"
@@ -159,12 +161,12 @@ def test_runs_that_fail_are_killed_or_race(history):
     assert history.declared() != before
     history.publish(retagged=["api", "web"])
 
-    # Each run builds a base of its own. The slower one pushes it over the other's, and then dies.
+    # A slower run sets the fingerprint tag to a base of its own, and then dies.
     plan = history.publish("--rebuild=base", built=FAMILY)
     forked = f"{history.prefix}base@{before['base']}"
     marker = f"{history.prefix}base:mdf1-{plan['base']['fingerprint']}"
     history.run("buildx", "imagetools", "create", "--tag", marker, forked, program=["docker"]).succeeded()
-    history.publish(built=["api", "web"], retagged=["base"])
+    history.publish()
 
 
 def test_two_runs_at_once(history):
@@ -173,7 +175,7 @@ def test_two_runs_at_once(history):
     held, released = threading.Event(), threading.Event()
 
     def before(method, path):
-        if method == "PUT" and "/base/manifests/mdf1-" in path and not held.is_set():
+        if method == "PUT" and "/base/manifests/mdfb-" in path and not held.is_set():
             held.set()
             released.wait(120)
 

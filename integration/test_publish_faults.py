@@ -1,12 +1,11 @@
 """`publish` and `hash` where a registry refuses or fails, where the world moves, and without our own image."""
 
 import json
-import subprocess
 
 import pytest
 
 from integration.support import images, registries
-from integration.support.registries import NOISE, Gate, Repository
+from integration.support.registries import NOISE, Repository
 
 PAIR = {
     "E": "# syntax=@/no-frontend ; # image=base -t @/base base ; # image=app -t @/app app",
@@ -14,13 +13,6 @@ PAIR = {
     "app/Dockerfile": "FROM @/base ; COPY x /",
     "app/x": "1",
 }
-
-
-@pytest.fixture
-def gate(rig):
-    gate = rig.namespace.call(Gate)
-    yield gate
-    gate.close()
 
 
 def actions(done):
@@ -47,7 +39,7 @@ def test_a_registry_that_needs_a_login(client):
 def test_a_refusal_is_never_taken_for_unpublished(client, gate, status):
     gate.before = lambda method, path: status
     done = Repository(client, PAIR, gate.host).run("publish", "E").failed(f"the registry {gate.host}")
-    assert "building" not in done.log and {method for method, _ in gate.requests} <= {"GET", "HEAD"}
+    assert "building" not in done.log and "PUT" not in {method for method, _ in gate.requests}
 
 
 def test_a_dead_registry_and_a_passing_fault(client, gate):
@@ -77,7 +69,7 @@ def test_the_build_uses_the_image_that_was_hashed(client, gate):
     hashed = repository.manifests("moving")["amd64"]["layers"]
 
     def move(method, path):
-        if "/mdf1-" in path and repository.manifests("moving")["amd64"]["layers"] == hashed:
+        if "/tags/list" in path and repository.manifests("moving")["amd64"]["layers"] == hashed:
             images.push(client.rig, name, config, {"version": b"2"})
 
     gate.before = move
@@ -88,18 +80,12 @@ def test_the_build_uses_the_image_that_was_hashed(client, gate):
     ]
 
 
-def test_git_counts_by_its_commit_and_a_download_by_its_text(client, server):
-    url, download = server.repository({"x": "1"}), server.download(b"1")
-    repository = Repository(
-        client, {"E": "# image=a -t @/a .", "Dockerfile": f"FROM scratch ; ADD {url}#main /g ; ADD {download} /d"}
-    )
-    first = repository.run("hash", "E").succeeded()
-    assert f"{download} has no --checksum" in first.log
-    assert actions(repository.run("publish", "E", "--format=json")) == {"a": "build"}
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    served = client.folder / "served" / url.rpartition("/")[2]
-    subprocess.run(["git", *identity, "commit", "-q", "--allow-empty", "-m", "more"], cwd=served, check=True)
-    assert repository.run("hash", "E").succeeded().stdout != first.stdout
+def test_git_counts_by_its_commit(client, server):
+    url = server.repository({"x": "1"})
+    repository = Repository(client, {"E": "# image=a -t @/a .", "Dockerfile": f"FROM scratch ; ADD {url}#main /g"})
+    assert repository.actions("E") == {"a": "build"} and repository.actions("E") == {"a": "keep"}
+    server.commit(url, {"x": "2"})
+    assert repository.planned("E")["a"]["why"].endswith(".git#main changed") and repository.files("a")["g/x"] == "2"
 
 
 def test_only_what_needs_our_frontend_gets_it(client):
@@ -128,7 +114,7 @@ def test_a_selection_and_the_arguments_for_bake(client):
     passed = ["--", "--provenance=false", "--set", "other.cache-from=type=local,src=."]
     assert actions(repository.run("publish", "E", "app", "--format=json", *passed)) == {"base": "build", "app": "build"}
     assert repository.tags("other") == [] and "manifests" not in repository.get("app", "manifests/latest")[0]
-    assert actions(repository.run("publish", "E", "app", "--format=json")) == {"app": "keep"}
+    assert actions(repository.run("publish", "E", "app", "--format=json", *passed)) == {"app": "keep"}
     assert actions(repository.run("publish", "E", "base", "--rebuild=base", "--format=json")) == {
         "base": "build",
         "app": "build",

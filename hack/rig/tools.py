@@ -81,6 +81,10 @@ def cosign() -> Path:
     return conda.installed("cosign", "cosign") / "bin/cosign"
 
 
+def jq() -> Path:
+    return conda.installed("jq", "jq") / "bin/jq"
+
+
 def actionlint() -> Path:
     return conda.installed("actionlint", "actionlint") / "bin/actionlint"
 

@@ -2,11 +2,13 @@
 
 import base64
 import http.client
+import io
 import json
 import shutil
 import socket
 import subprocess
 import sys
+import tarfile
 import threading
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -44,7 +46,7 @@ class _Forwarder(BaseHTTPRequestHandler):
             data,
         )
 
-    do_HEAD = do_PUT = do_POST = do_PATCH = do_GET
+    do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = do_GET
 
     def _body(self):
         if self.headers["Transfer-Encoding"] != "chunked":
@@ -66,6 +68,12 @@ class _Forwarder(BaseHTTPRequestHandler):
         pass
 
 
+def _has(path):
+    upstream = http.client.HTTPConnection(*registry.ADDRESS)
+    upstream.request("HEAD", path, headers={"Accept": _ACCEPT})
+    return upstream.getresponse().status == 200
+
+
 class Gate(ThreadingHTTPServer):
     """The rig's registry under another port. `before` sees each request, and may give a status to answer with."""
 
@@ -75,6 +83,15 @@ class Gate(ThreadingHTTPServer):
         self.requests = []
         self.before = lambda method, path: None
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def refuse_overwrites(self):
+        """Makes every tag immutable, as ECR can."""
+
+        def before(method, path):
+            is_tag = method == "PUT" and "/manifests/" in path and "/manifests/sha256:" not in path
+            return 400 if is_tag and _has(path) else None
+
+        self.before = before
 
     def handle_error(self, request, client_address):
         """A client that is killed leaves its connections broken."""
@@ -150,14 +167,48 @@ class Repository:
     def run(self, *words, **settings):
         return self.finish(self.start(*words, **settings))
 
-    def get(self, name, path):
-        """A document of the repository `name`, read without the code under test, and its digest."""
-        request = urllib.request.Request(
-            f"http://{registry.HOST}/v2/{self.space}/{name}/{path}", headers={"Accept": _ACCEPT}
-        )
+    def planned(self, *words, **settings):
+        """The plan of a `publish` that succeeds."""
+        return json.loads(self.run("publish", "--format=json", *words, **settings).succeeded().stdout)
+
+    def actions(self, *words, **settings):
+        return {name: each["action"] for name, each in self.planned(*words, **settings).items()}
+
+    def ask(self, method, name, path, body=None, headers=None):
+        """The reply of the repository `name` and its headers, without the code under test."""
+        url = f"http://{registry.HOST}/v2/{self.space}/{name}/{path}"
+        request = urllib.request.Request(url, body, {"Accept": _ACCEPT, **(headers or {})}, method=method)
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with self.rig.namespace.call(lambda: opener.open(request)) as reply:
-            return json.load(reply), reply.headers["Docker-Content-Digest"]
+            return reply.read(), reply.headers
+
+    def get(self, name, path):
+        """A document of the repository `name`, and its digest."""
+        data, headers = self.ask("GET", name, path)
+        return json.loads(data), headers["Docker-Content-Digest"]
+
+    def put(self, tagged, document):
+        name, _, tag = tagged.partition(":")
+        self.ask(
+            "PUT", name, f"manifests/{tag}", json.dumps(document).encode(), {"Content-Type": document["mediaType"]}
+        )
+
+    def files(self, tagged, architecture="amd64"):
+        """The text and the mode of each small file or folder that the image's layers have."""
+        found = {}
+        for layer in self.manifests(tagged)[architecture]["layers"]:
+            if layer["size"] < 100_000:
+                data = self.ask("GET", tagged.partition(":")[0], f"blobs/{layer['digest']}")[0]
+                with tarfile.open(fileobj=io.BytesIO(data)) as tar:
+                    for each in tar:
+                        found[each.name] = (
+                            tar.extractfile(each).read().decode("latin-1") if each.isfile() else each.mode
+                        )
+        return found
+
+    def declared(self, name):
+        """What each tag holds, but for those of our own."""
+        return {tag: self.digest(f"{name}:{tag}") for tag in self.tags(name) if not tag.startswith("mdf")}
 
     def digest(self, tagged):
         name, _, tag = tagged.partition(":")

@@ -30,6 +30,7 @@ class _Handler(BaseHTTPRequestHandler):
         if ".git/" in path:
             return self._git(path, query)
         body, headers = self.server.downloads.get(path, (None, {}))
+        body = body(self.headers) if callable(body) else body
         return self._send(404 if body is None else 200, headers, body or b"")
 
     do_POST = do_HEAD = do_GET
@@ -75,6 +76,16 @@ class Server:
         path = f"/{unique()}/{name}"
         self._http.downloads[path] = content, {key.replace("_", "-"): value for key, value in headers.items()}
         return self.url + path
+
+    def replace(self, url, content):
+        path = url.removeprefix(self.url)
+        self._http.downloads[path] = content, self._http.downloads[path][1]
+
+    def commit(self, url, files):
+        folder = write(self._http.folder / url.rpartition("/")[2], files)
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+        for words in (["add", "."], [*identity, "commit", "-q", "-m", "more"]):
+            subprocess.run(["git", *words], cwd=folder, check=True)
 
     def repository(self, files):
         name = f"{unique()}.git"

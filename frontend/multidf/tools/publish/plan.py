@@ -76,7 +76,7 @@ class Found(NamedTuple):
     offered: str | None = None
     # Its last build, and that which it is compared with to tell why it is built.
     last: Record | None = None
-    compared: Record | None = None
+    compared: Build | None = None
     # A build with its fingerprint is listed, but its record cannot be read or its manifests are gone.
     is_damaged: bool = False
     # By digest. Only those that a build without a record needs are there.

@@ -137,14 +137,13 @@ class _Run:
         if decision.why:
             return decision.why
         image, found, changes = self._images[name], self._survey.found[name], ""
-        if not found.compared:
-            if not found.last and not any(found.held.values()):
-                return "first publish"
-        elif found.compared.inputs and image.fingerprint:
-            for repository in image.repositories[:1]:
-                with suppress(RegistryError):
-                    stored = self._store.destinations.registry.document(repository, found.compared.inputs["digest"])
-                    changes = inputs_of(self._selection, image).differences(stored or b"", decision.waits_for)
+        if not (found.compared or found.last or any(found.held.values())):
+            return "first publish"
+        if found.compared and found.compared.record.inputs and image.fingerprint:
+            with suppress(RegistryError):
+                blob = found.compared.record.inputs["digest"]
+                stored = self._store.destinations.registry.document(found.compared.repository, blob)
+                changes = inputs_of(self._selection, image).differences(stored or b"", decision.waits_for)
         waits = [f"{each} is built" for each in decision.waits_for[:2]]
         vague = "its steps changed" if found.compared else "its tags hold a build that has no record"
         return "; ".join(filter(None, [changes, *waits])) or vague

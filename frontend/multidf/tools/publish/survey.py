@@ -129,9 +129,10 @@ class Survey:
         if not is_examined:
             return found
         of_held = [each for each in history if each[0].digest in map(short, filter(None, held.values()))]
-        last, compared = (self._read(*each[0]) if each else None for each in (own, of_held or own))
         # A build whose record cannot be read has steps of unknown age.
-        return found._replace(last=last or (Record("", "") if own else None), compared=compared)
+        last = (self._read(*own[0]) or Record("", "")) if own else None
+        readable = (Build(record, each[1]) for each in (*of_held[:1], *own[:1]) if (record := self._read(*each)))
+        return found._replace(last=last, compared=next(readable, None))
 
     def _candidates(
         self, image: Image, history: Sequence[tuple[RecordTag, str]], named: Collection[str], is_examined: bool

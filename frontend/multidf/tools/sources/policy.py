@@ -121,9 +121,14 @@ def pin(identifier: str, pinned: str = "", attributes: Mapping[str, str] = {}) -
     return allow(identifier) | {"action": "CONVERT", "updates": updates}
 
 
-# A warm builder trusts the size and time of a file that it has from an earlier build, of any folder with that name.
-TRANSFER_BY_CONTENT: Json = {
-    "action": "CONVERT",
-    "selector": {"identifier": "^local://(.*)$", "match_type": "REGEX"},
-    "updates": {"identifier": "local://${1}", "attrs": {"local.differ": "none"}},
-}
+def fresh_transfers() -> Json:
+    """A warm builder trusts the size and time of a file that it has from an earlier build of any folder with that name.
+
+    The first attribute sends each file again. The second keeps the daemon from its old hash of a folder's mode.
+    """
+    attributes = {"local.differ": "none", "local.sharedkeyhint": f"multi-df-{os.urandom(8).hex()}"}
+    return {
+        "action": "CONVERT",
+        "selector": {"identifier": "^local://(.*)$", "match_type": "REGEX"},
+        "updates": {"identifier": "local://${1}", "attrs": attributes},
+    }

@@ -99,7 +99,7 @@ class World:
             self._pin_commit(url, commit, keeps_git_folder=bool(url.keep_git_dir))
         pins = [*self.pulls.pins(), *(rule for rules in self._pins.values() for rule in rules)]
         allowed = (policy.allow(f"docker-image://{name}") for name in published if self._policy.written)
-        return json.dumps({"rules": [*self._policy.written, *pins, *allowed, policy.TRANSFER_BY_CONTENT]})
+        return json.dumps({"rules": [*self._policy.written, *pins, *allowed, policy.fresh_transfers()]})
 
 
 def _identifier(url: GitUrl) -> str:

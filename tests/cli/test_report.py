@@ -1,0 +1,105 @@
+"""What `publish` prints, and what `tag` makes of a plan before it asks any registry."""
+
+import json
+import re
+
+import pytest
+
+from multidf.cli import report
+from multidf.cli.main import main
+from multidf.tools.publish import planfile
+from multidf.tools.publish.planfile import Planned
+
+DIGEST, AMD64, ARM64 = f"sha256:{'1' * 64}", "linux/amd64", "linux/arm64"
+WEB = Planned(
+    "build",
+    "f" * 64,
+    DIGEST,
+    ["r/web:1"],
+    [],
+    0,
+    f"r/web@{DIGEST}",
+    [AMD64],
+    [AMD64],
+    {"r/web:1": None},
+    "x changed",
+    ["r/web"],
+    None,
+)
+PLAN = planfile.text({"base": WEB, "web": WEB})
+
+
+def test_the_table_fits_120_columns_and_ends_with_totals():
+    tags = [f"registry.example/{'team/' * 30}web:{number}" for number in range(3)]
+    images = {
+        "n" * 200: WEB._replace(tags=tags, why="a/" * 100 + " changed; " * 20),
+        "web": WEB._replace(action="keep", why=None),
+    }
+    lines = report.text("text", images, ["test"]).splitlines()
+    assert max(map(len, lines)) <= 120 and lines[-1] == "2 images: 1 build, 0 retag, 1 keep; 1 other target to run"
+    assert [line.split() for line in lines[-4:-1]] == [
+        ["web", "keep", "f" * 12, DIGEST[:19]],
+        ["r/web:1"],
+        ["test", "run", "-", "-"],
+    ]
+
+
+def test_a_name_or_a_reason_stays_text_in_markdown():
+    why = "a|b `c` *d* _e_ [f](https://x) <img src=g> &amp; @me #1 :smile: $x$ ~~y~~ www.x.y \\ \n# h"
+    row = report.text("markdown", {"__web__": WEB._replace(why=why)}).splitlines()[2]
+    name, *_, cell = re.split(r"(?<!\\)\|", row)[1:-1]
+    assert name == r" \_\_web\_\_ " and not re.search(r"[|`*_\[\]<>@#$~]|://|www\.|:smile:", re.sub(r"\\.", "", cell))
+    assert re.sub(r"\\(.)", r"\1", cell).startswith(" a|b `c` *d* _e_ [f](https://x) &lt;img src=g&gt; &amp;amp; @me")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_plan_as_powershell_or_jq_saves_it(encoding):
+    text = json.dumps(json.loads(PLAN), sort_keys=True, indent=4).replace("\n", "\r\n")
+    assert planfile.read("plan", text.encode(encoding)) == {"base": WEB, "web": WEB}
+
+
+HALF = WEB._replace(declared_platforms=[AMD64, ARM64])
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ([PLAN[: len(PLAN) // 2]], "is cut short"),
+        ([""], "0:1: this plan is cut short"),
+        ([PLAN + PLAN], "no JSON"),
+        (["\udcff\udcfe\udcfd"], "is not a plan"),
+        (["[]"], "is not a plan"),
+        (["{}"], "is not a plan"),
+        (['{"web": {"containerimage.digest": "x"}}'], "is not a plan"),
+        ([PLAN.replace("r/web:1", "r/web:latest")], "has been edited"),
+        ([PLAN.replace("1111", "2222")], "has been edited"),
+        ([json.dumps({"web": json.loads(PLAN)["web"]})], "has been edited"),
+        ([planfile.text({"web": WEB._replace(digest=None)})], "of a dry run"),
+        ([planfile.text({"web": HALF})], f"no plan has web for {ARM64}"),
+        (
+            [planfile.text({"web": each}) for each in (HALF, HALF._replace(fingerprint="e", platforms=[ARM64]))],
+            "from one commit",
+        ),
+        ([planfile.text({"web": each}) for each in (WEB, WEB._replace(digest="other"))], "two different builds"),
+    ],
+)
+def test_a_plan_that_cannot_be_followed(tmp_path, capsys, monkeypatch, texts, message):
+    monkeypatch.setattr("multidf.tools.web.Web.request", lambda *_, **__: pytest.fail("it asked a registry"))
+    for number, text in enumerate(texts):
+        (tmp_path / str(number)).write_text(text, errors="surrogateescape")
+    assert main(["tag", *(str(tmp_path / str(number)) for number in range(len(texts)))]) == 1
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--max-age=7"], "as in 7d"),
+        (["--max-age=1w"], "as in 7d"),
+        (["--only-platform=linux/amd64"], "needs --no-tag"),
+        (["--only-platform=linux/", "--no-tag"], "OS/ARCH"),
+        (["--reuse-from=ghcr.io/acme"], "TO=FROM"),
+    ],
+)
+def test_a_flag_of_a_release_that_is_wrong(capsys, words, message):
+    assert main(["publish", "E", *words]) == 2 and message in capsys.readouterr().err
