@@ -95,7 +95,7 @@ def adopt_a_repository(client, env):
     commit_all(folder)
     write(folder, {"base/base.txt": "new"})
     assert json.loads(run("bake images.Dockerfile"))["target"].keys() >= {"base", "other", "web"}
-    assert sorted(run("affected images.Dockerfile --since HEAD").split()) == ["base", "web"]
+    assert sorted(run("affected images.Dockerfile --offline --since HEAD").split()) == ["base", "web"]
     run(
         "build --local context=. --local dockerfile=. --opt filename=images.Dockerfile --opt target=web -o type=local,dest=out"
     )

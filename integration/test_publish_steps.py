@@ -261,6 +261,14 @@ def test_the_cache_serves_a_cold_runner_but_no_rebuild(client, runner, gate, tag
         assert seen[-1] not in seen[:-1] and noise() == seen[-1]
 
 
+def test_a_push_that_loses_a_race_for_a_layer_is_tried_again(client, gate):
+    repository = Repository(client, {"E": "# image=a -t @/a .", "Dockerfile": "FROM scratch ; COPY E /"}, gate.host)
+    refusal = 400, b'{"errors": [{"code": "MANIFEST_BLOB_UNKNOWN", "message": "blob unknown to registry"}]}'
+    answers = [refusal]
+    gate.before = lambda method, path: answers.pop() if answers and method == "PUT" and "/mdfb-" in path else None
+    assert repository.planned("E", "--cache")["a"]["digest"] == repository.digest("a") and not answers
+
+
 def test_the_cache_changes_no_digest_and_its_failure_fails_nothing(client, gate):
     files = {"E": "# image=a -t @/a .", "Dockerfile": "FROM scratch ; COPY x /", "x": unique()}
     plain, cached = (Repository(client, files, gate.host) for _ in "12")

@@ -32,8 +32,9 @@ class _Forwarder(BaseHTTPRequestHandler):
         body = self._body()
         self.server.requests.append((self.command, self.path))
         if status := self.server.before(self.command, self.path):
+            status, text = status if isinstance(status, tuple) else (status, b"")
             headers = [("WWW-Authenticate", 'Basic realm="test"')] if status == 401 else []
-            return self._send(status, [*headers, ("Content-Length", "0")], b"")
+            return self._send(status, [*headers, ("Content-Length", len(text))], text)
         upstream = http.client.HTTPConnection(*registry.ADDRESS)
         headers = {name: value for name, value in self.headers.items() if name.lower() != "transfer-encoding"}
         upstream.request(self.command, self.path, body, headers)
@@ -75,7 +76,7 @@ def _has(path):
 
 
 class Gate(ThreadingHTTPServer):
-    """The rig's registry under another port. `before` sees each request, and may give a status to answer with."""
+    """The rig's registry under another port. `before` sees each request, and may answer with a status, or one and a body."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Forwarder)

@@ -1,6 +1,9 @@
 """Runs `docker buildx` and `docker compose`. No other module starts either."""
 
+import os
 import subprocess
+import sys
+from collections import deque
 from collections.abc import Mapping, Sequence
 
 from multidf.base.diagnostics.errors import BuildError, printable
@@ -8,6 +11,7 @@ from multidf.base.diagnostics.errors import BuildError, printable
 _SECONDS = 120
 _SECONDS_TO_STOP = 10
 _STANDARD_ERROR = 2
+_LAST_LINES = 5
 # With this variable, bake starts a file's paths at the file's own folder.
 RELATIVE_PATHS = "BUILDX_BAKE_FILE_RELATIVE_PATHS"
 
@@ -15,7 +19,9 @@ RELATIVE_PATHS = "BUILDX_BAKE_FILE_RELATIVE_PATHS"
 class Failed(BuildError):
     """The program ran, and ended with an error. `said` has its own words."""
 
-    said = ""
+    def __init__(self, message: str, said: str = "") -> None:
+        super().__init__(message)
+        self.said = said
 
 
 def output(
@@ -31,9 +37,7 @@ def output(
         raise BuildError(f"{title} did not end within {_SECONDS} seconds") from None
     if done.returncode:
         said = printable(done.stderr.decode(errors="replace").strip())
-        failure = Failed(f"{title} failed: {said}")
-        failure.said = said
-        raise failure
+        raise Failed(f"{title} failed: {said}", said)
     return done.stdout
 
 
@@ -44,18 +48,27 @@ def ask_frontend(frontend: str, builder: str, *flags: str) -> bytes:
     return output(words, stdin=b"FROM scratch\n")
 
 
-def bake(words: Sequence[str], environment: Mapping[str, str]) -> int:
-    """Runs a build, with all that it prints on our standard error. The result is its exit code."""
+def bake(words: Sequence[str], environment: Mapping[str, str]) -> None:
+    """Runs a build, with all that it prints on our standard error.
+
+    A failure has its last lines, unless bake had a terminal, which it needs for itself to draw on.
+    """
+    command, last = ["docker", "buildx", "bake", *words], deque[bytes](maxlen=_LAST_LINES)
+    progress = None if sys.stderr.isatty() else subprocess.PIPE
     try:
-        process = subprocess.Popen(["docker", "buildx", "bake", *words], env=environment, stdout=_STANDARD_ERROR)
+        process = subprocess.Popen(command, env=environment, stdout=_STANDARD_ERROR, stderr=progress)
     except OSError as error:
         raise BuildError(f"`docker buildx bake` could not be run: {error.strerror}") from None
     try:
-        return process.wait()
+        for line in process.stderr or ():
+            os.write(_STANDARD_ERROR, line)
+            last.append(line)
+        if process.wait():
+            raise Failed("the build failed", b"".join(last).decode(errors="replace"))
     finally:
         # We are being stopped if it still runs. Left alone, it would go on to push.
         process.terminate()
         try:
-            process.wait(_SECONDS_TO_STOP)
+            process.communicate(timeout=_SECONDS_TO_STOP)
         except subprocess.TimeoutExpired:
             process.kill()

@@ -43,7 +43,7 @@ class Push(NamedTuple):
 
 
 class Baked(NamedTuple):
-    failure: BuildError | None
+    failure: buildx.Failed | None
     # What bake says of each image or job that it was asked for.
     metadata: Mapping[str, Any]
 
@@ -76,10 +76,12 @@ class Baker:
             self._separate_secrets(written[name], pushes[image].group if image in pushes else [image])
             if image in uncached and (image in pushes or image not in self._refreshed):
                 written[name] |= {"no-cache": True, "no-cache-filter": []}
-        self._refreshed.update(uncached, (name for name in pushes if self._is_never_cached(name)))
         if bound := [names[image] for image, push in pushes.items() if len(push.group) > 1]:
             written[_BARRIER] = _barrier(bound)
-        return self._bake(targets, written, names, published)
+        baked = self._bake(targets, written, names, published)
+        if not baked.failure:
+            self._refreshed.update(uncached, filter(self._is_never_cached, pushes))
+        return baked
 
     def run(self, jobs: Sequence[str], published: Mapping[str, Published]) -> Baked:
         targets, written, names = self._written(jobs, published)
@@ -196,9 +198,11 @@ class Baker:
             rules.write_text(self._world.policy_text(pulled))
             words = [f"--file={definition}", *(f"--allow={each}" for each in sorted(allowed)), *self._arguments.flags]
             words += [f"--metadata-file={metadata}"] if self._arguments.metadata_file else []
-            if buildx.bake(words, {**environment, policy.VARIABLE: str(rules)}):
+            try:
+                buildx.bake(words, {**environment, policy.VARIABLE: str(rules)})
+            except buildx.Failed as failure:
                 advice = self._missing_frontend(targets, written)
-                return Baked(BuildError(f"the build failed, so no tag was moved{advice}"), {})
+                return Baked(buildx.Failed(f"the build failed, so no tag was moved{advice}", failure.said), {})
             said = json.loads(metadata.read_bytes()) if metadata.exists() else {}
         return Baked(None, {image: said.get(name, {}) for image, name in names.items()})
 

@@ -31,6 +31,9 @@ from multidf.tools.registry import images as registry_images
 from multidf.tools.sources.world import World
 from multidf.tools.watch import WatchedFolder
 
+# A Distribution registry says this now and then while two pushes bring it one layer, as an image and its cache do.
+_LOST_BLOB = "blob unknown"
+
 
 def published(image: Image, build: Build) -> Published:
     record = build.record
@@ -112,6 +115,7 @@ class Building:
         decisions: Mapping[str, Decision],
         builds: dict[str, Build],
         uncached: Collection[str],
+        retries: int = 2,
     ) -> None:
         """Adds to `builds` those that succeed."""
         started = time.time()
@@ -142,8 +146,11 @@ class Building:
 
         finished = (group for group in level if digests.keys() >= set(group) and self._share_layers(group, digests))
         builds |= parallel_map(record, (name for group in finished for name in group))
-        if baked.failure:
+        if baked.failure and not (retries and _LOST_BLOB in baked.failure.said):
             raise baked.failure
+        if baked.failure and (rest := [group for group in level if group[0] not in builds]):
+            self._say("the registry has lost sight of a layer, so the push is tried again")
+            self._build_level(rest, decisions, builds, uncached, retries - 1)
 
     def _left_apart(self, image: Image, decisions: Mapping[str, Decision]) -> set[str]:
         """The earlier stages that it has built for itself, since they are no part of this run."""

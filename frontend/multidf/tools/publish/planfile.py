@@ -23,7 +23,7 @@ class Planned(NamedTuple):
     # Those that this plan gives, and all that the image must have.
     platforms: Sequence[str]
     declared_platforms: Sequence[str]
-    # What each tag held when the run last looked.
+    # What each tag held when the run last looked. With `--no-tag`, that is before it built.
     current: Mapping[str, str | None]
     why: str | None
     repositories: Sequence[str]

@@ -94,11 +94,14 @@ class _Run:
             self._rules = self._rules._replace(oldest=oldest, too_old=f"older than {order.max_age.text}")
         # The first thing that was done about each image, and why.
         self._done: dict[str, tuple[Action, str]] = {}
+        # What each image's tags held before anything was built.
+        self._held_at_first: dict[str, Mapping[str, str | None]] = {}
 
     def until_done(self) -> Outcome:
         order, jobs = self._order, self._selection.jobs
         for _ in range(_SPARE_ROUNDS + 2 * max(self._levels.values(), default=0)):
             decisions = self._survey.plan(self._rules)
+            self._held_at_first = self._held_at_first or {name: each.held for name, each in self._survey.found.items()}
             built, moved = (self._note(decisions, action) for action in (Action.BUILD, Action.RETAG))
             if built and not order.may_build:
                 listed = "".join(f"\n  {name}: {self._done[name][1]}" for name in built)
@@ -247,7 +250,8 @@ class _Run:
                     digest and f"{image.repositories[0]}@{digest}",
                     image.part.platforms if image.part else image.platforms,
                     image.platforms,
-                    self._survey.found[name].held,
+                    # `tag` must not undo the work of a newer run that has overtaken this one's build.
+                    self._survey.found[name].held if self._order.moves_tags else self._held_at_first[name],
                     why or ("none of its platforms is listed" if action is Action.SKIP else None),
                     image.repositories,
                     str(record.tag) if record and record.inputs else None,

@@ -7,7 +7,8 @@ hands on its ARGs, and an image its labels.
 
 import sys
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache
+from difflib import SequenceMatcher
+from functools import cache, partial
 from typing import NamedTuple
 
 import networkx
@@ -76,7 +77,8 @@ class SharedStages:
         assert user.image
         if not stage.name or stage.root is None or isinstance(stage.root.op, SourceOp):
             return None
-        for name in self._by_stage.get((*_file_of(user.image), stage.name), ()):
+        names = self._by_stage.get((*_file_of(user.image), stage.name), ())
+        for name in sorted(names, key=partial(self._distance, user.image)):
             for goal in self._graph.own_goals(name):
                 if self._project.machine(goal.platform) == self._project.machine(user.goal.platform):
                     self._graph.add_goals([goal])
@@ -84,6 +86,12 @@ class SharedStages:
                     if other.config and _digest(other.root) == _digest(stage.root) and self._runs_alike(user, other):
                         return goal
         return None
+
+    def _distance(self, user: ImageSpec, name: str) -> tuple[int, float]:
+        """Several targets can have a stage's steps. The intended one has like build-args and a like name."""
+        other = self._project.spec(name)
+        differing = user.build_args.items() ^ other.build_args.items()
+        return len(differing), -SequenceMatcher(None, user.name, name).ratio()
 
     def _runs_alike(self, user: GoalInputs, other: GoalInputs) -> bool:
         """These settings change the layers, and show in none of the ops that we make."""

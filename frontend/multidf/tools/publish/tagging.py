@@ -56,7 +56,7 @@ def tag(store: Store, plans: Sequence[Mapping[str, Planned]], *, force: bool) ->
             reference=f"{first.repositories[0]}@{manifest.digest}",
             platforms=first.declared_platforms,
             current=dict.fromkeys(first.tags, manifest.digest),
-            why=first.why or "the plan says so" if stale else None,
+            why="the plan says so" if stale else None,
             record=None if joined[name].is_new else first.record,
         )
     store.set_tags(
@@ -91,10 +91,11 @@ def _join(store: Store, name: str, entries: Sequence[Planned]) -> _Joined:
             what = field.removeprefix("declared_")
             raise BuildError(f"the plans differ in the {what} of {name}: make all from one commit, with the same flags")
     givers: dict[str, Planned] = {}
+    given = {platform for each in entries for platform in each.platforms}
+    if missing := ",".join(platform for platform in first.declared_platforms if platform not in given):
+        raise BuildError(f"no plan has {name} for {missing}: add that of `publish --only-platform {missing}`")
     for platform in first.declared_platforms:
         listed = [each for each in entries if platform in each.platforms]
-        if not listed:
-            raise BuildError(f"no plan has {name} for {platform}: add that of `publish --only-platform {platform}`")
         if any(each.digest != listed[0].digest for each in listed):
             raise BuildError(f"the plans have two different builds of {name} for {platform}")
         givers[platform] = listed[0]

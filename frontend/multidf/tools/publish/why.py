@@ -12,7 +12,7 @@ from typing import NamedTuple
 from multidf.base.files.tree import Kind
 from multidf.compiler.facts.needs import Goal
 from multidf.compiler.inputs.fingerprint import canonical, digest
-from multidf.compiler.inputs.record import GoalInputs
+from multidf.compiler.inputs.record import DeclaredImage, GoalInputs, StageInputs
 from multidf.tools.fingerprints.hashing import Hashed
 from multidf.tools.fingerprints.stamps import annotation_name
 
@@ -20,7 +20,7 @@ from multidf.tools.fingerprints.stamps import annotation_name
 _MOST_FILES = 2000
 _MOST_REASONS = 3
 _DEEPEST = 64
-_LIKE_A_STAMP = re.compile(r"(?i)sha|commit|rev|date|time|created|epoch|build.?(id|num)|vcs|version")
+_LIKE_A_STAMP = re.compile(r"(?i)sha|commit|rev|date|time|created|epoch|build.?(id|num)|vcs")
 # What a umask of 022 takes away, and one of 077.
 _UMASK_BITS = 0o066
 
@@ -65,7 +65,7 @@ class Inputs:
                 f"source {digest(name)[:12]}",
                 _Input(version, f"{shown} {'changed' if '://' in name else 'moved'}", f"{shown} is new"),
             )
-        variables = {name: value for stage in inputs.stages.values() for name, value in stage.variables.items()}
+        variables = {name: value for stage in inputs.stages.values() for name, value in _variables(stage)}
         if inputs.epoch and inputs.epoch.instant:
             variables["SOURCE_DATE_EPOCH"] = str(inputs.epoch.instant.seconds)
         for name, value in variables.items():
@@ -77,7 +77,8 @@ class Inputs:
         annotations = {annotation_name(each): each for each in settings.pop("annotations", ())}
         for kind, values in (("label", spec.labels), ("annotation", annotations)):
             for name, value in values.items():
-                yield f"{kind} {name}", _Input(value, f"{kind} {name} changed", f"{kind} {name} is new", name)
+                stamp = "" if "version" in name.lower() else name
+                yield f"{kind} {name}", _Input(value, f"{kind} {name} changed", f"{kind} {name} is new", stamp)
         yield from ((f"setting {key}", _Input(value, f"setting {key} changed")) for key, value in settings.items())
         yield f"target {spec.name}", _Input(spec.target, "setting target changed")
         yield from _instructions(inputs)
@@ -151,6 +152,15 @@ class Inputs:
 
 # The kinds of input whose keys can be shown.
 _NAMED = ("build-arg", "label", "annotation", "setting")
+
+
+def _variables(stage: StageInputs) -> Iterator[tuple[str, str | None]]:
+    """One that only spells the name of a declared image is no input: that image is."""
+    is_on_declared = stage.base and isinstance(stage.base.used, DeclaredImage)
+    texts = [step.text for step in stage.steps if step.place != stage.place]
+    for name, value in stage.variables.items():
+        if not (is_on_declared and name in stage.from_variables) or any(name in text for text in texts):
+            yield name, value
 
 
 def _instructions(goal: GoalInputs) -> Iterator[tuple[str, _Input]]:
