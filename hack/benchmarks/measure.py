@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import statistics
 import subprocess
 import threading
@@ -29,6 +30,12 @@ def write(folder: Path, files: Mapping[str, str | bytes]) -> Path:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder
+
+
+def _cpu_times(pid: int) -> tuple[float, float]:
+    """In seconds: those of a process, and those of its children that have ended."""
+    ticks = [int(each) for each in Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]]
+    return sum(ticks[:2]) / _TICKS_IN_A_SECOND, sum(ticks[2:]) / _TICKS_IN_A_SECOND
 
 
 class Run(NamedTuple):
@@ -83,10 +90,19 @@ class Bench:
 
     def timed(self, ours: Callable[[], Run], stock: Callable[[], Run], times: int = 1) -> str:
         """The median of the ratios of pairs of runs, after one pair that fills the cache."""
-        pairs = [(ours().seconds, stock().seconds) for _ in range(1 + self.repeats * times)][1:]
-        medians = [statistics.median(column) for column in zip(*pairs, strict=True)]
-        ratio = statistics.median(a / b for a, b in pairs)
-        return f"ratio {ratio:.2f}: {medians[0]:.2f} s / {medians[1]:.2f} s"
+        pairs = [(self._cost(ours), self._cost(stock)) for _ in range(1 + self.repeats * times)][1:]
+        medians = [statistics.median(wall for wall, _ in side) for side in zip(*pairs, strict=True)]
+        ratio, cpu_ratio = (statistics.median(a[kind] / b[kind] for a, b in pairs) for kind in (0, 1))
+        return f"ratio {ratio:.2f}: {medians[0]:.2f} s / {medians[1]:.2f} s; CPU ratio {cpu_ratio:.2f}"
+
+    def _cost(self, work: Callable[[], Run]) -> tuple[float, float]:
+        """Wall time; and the CPU time of the clients, the daemon and all that it ran, which other load sways less."""
+        before = self._cpu_seconds()
+        return work().seconds, self._cpu_seconds() - before
+
+    def _cpu_seconds(self) -> float:
+        clients = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return clients.ru_utime + clients.ru_stime + sum(_cpu_times(self.rig.daemon.pid or 0))
 
     def in_turn(self, ours: Callable[[], Run], stock: Callable[[], Run], times: int = 1) -> str:
         timing = self.timed(ours, stock, times)
@@ -134,8 +150,7 @@ class Bench:
             if _FRONTENDS.match(command):
                 with suppress(OSError):
                     sizes = re.findall(r"Vm(?:HWM|RSS):\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-                    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-                    cpu_seconds = (int(user) + int(system)) / _TICKS_IN_A_SECOND
+                    cpu_seconds = _cpu_times(pid)[0]
                     is_step = command.split()[-1].count(".") > 1
                     # A process that has just ended has neither size.
                     if sizes:

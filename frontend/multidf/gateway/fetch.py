@@ -1,4 +1,8 @@
-"""Gets the facts that the compiler asks for, a whole batch at a time."""
+"""Gets the facts that the compiler asks for, a whole batch at a time.
+
+Each kind of need has a method that starts its calls and returns a function that waits for them, so the lookups of a
+batch overlap. A refusal by the daemon is an answer like any other: the compiler decides whether it matters.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

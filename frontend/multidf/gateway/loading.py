@@ -1,4 +1,8 @@
-"""Hands the loader the sources that a request names, and says what is wrong when there is nothing to load."""
+"""Hands the loader the sources that a request names, and says what is wrong when there is nothing to load.
+
+It also serves the loader while that runs, by opening each library as a further source. A source that is no client's
+folder is a named context, so the compiler's own rules for bases turn it into a tree.
+"""
 
 from collections.abc import Callable
 

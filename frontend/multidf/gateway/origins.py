@@ -1,4 +1,9 @@
-"""Where a request's files come from. Creating `Origins` starts their transfers, and waits for none that it need not."""
+"""Where a request's files come from. Creating `Origins` starts their transfers, and waits for none that it need not.
+
+The entry file comes from a remote context, a frontend input or the client's `dockerfile` folder, by stock's rules.
+Further files may come from the `dockerfiles` source, which the client may not have sent. This module imports little of
+the compiler, so that the daemon is already fetching while the rest is imported.
+"""
 
 from collections.abc import Mapping
 

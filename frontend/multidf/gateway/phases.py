@@ -1,4 +1,9 @@
-"""A request from start to finish."""
+"""A request from start to finish.
+
+The files are loaded and parsed, and the compiler runs, with `fetch` answering what it asks about the outside. A
+subrequest then ends in a view. A build ends in a definition for each platform, which `routes` fits into one message,
+or else `nesting` replaces by a small one. The daemon solves lazily, so the steps usually run after we have returned.
+"""
 
 from multidf.base.diagnostics.places import Notice
 from multidf.base.files.tree import CONTEXT, ENTRY

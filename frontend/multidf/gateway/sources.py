@@ -1,4 +1,9 @@
-"""Trees on the daemon as sources of files. Like a folder on disk, they decide nothing: the loader does."""
+"""Trees on the daemon as sources of files. Like a folder on disk, they decide nothing: the loader does.
+
+The loader either searches a source by patterns, or looks up given paths. A remote tree answers both by listing its
+folders. A client's folder must first be transferred, so each question becomes a transfer with a filter of its own.
+The tree that results is called a snapshot, and an entry remembers which snapshot to read it from.
+"""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""The files of a solved definition: any number and any size of them, through messages of 16 MiB."""
+"""The files of a solved definition: any number and any size of them, through messages of 16 MiB.
+
+A solve is lazy, so the first read is what makes the daemon fetch or build, and is where its failure shows. Reads and
+listings can be started early and collected later. A large file is read in ranges, and a listing that is too large is
+asked for again under narrower patterns of names.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
