@@ -40,6 +40,8 @@ def _cpu_times(pid: int) -> tuple[float, float]:
 
 class Run(NamedTuple):
     seconds: float
+    # That of the client, the daemon and all that it ran. Other work on the machine sways it less.
+    cpu_seconds: float
     log: str
     output: str
 
@@ -82,23 +84,19 @@ class Bench:
         self._env = {**os.environ, **rig.exports(), "BUILDX_BAKE_ENTITLEMENTS_FS": "0"}
 
     def run(self, command: Sequence[str], cwd: Path | None = None, *, fails: bool = False) -> Run:
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), self._cpu_seconds()
         done = subprocess.run(command, cwd=cwd, env=self._env, capture_output=True, text=True)
         if bool(done.returncode) != fails:
             raise RigError(f"`{' '.join(command)}` exited with {done.returncode}:\n{done.stderr[-2000:]}")
-        return Run(time.perf_counter() - start, done.stderr, done.stdout)
+        return Run(time.perf_counter() - start, self._cpu_seconds() - cpu_start, done.stderr, done.stdout)
 
     def timed(self, ours: Callable[[], Run], stock: Callable[[], Run], times: int = 1) -> str:
         """The median of the ratios of pairs of runs, after one pair that fills the cache."""
-        pairs = [(self._cost(ours), self._cost(stock)) for _ in range(1 + self.repeats * times)][1:]
-        medians = [statistics.median(wall for wall, _ in side) for side in zip(*pairs, strict=True)]
-        ratio, cpu_ratio = (statistics.median(a[kind] / b[kind] for a, b in pairs) for kind in (0, 1))
+        pairs = [(ours(), stock()) for _ in range(1 + self.repeats * times)][1:]
+        medians = [statistics.median(run.seconds for run in side) for side in zip(*pairs, strict=True)]
+        ratio = statistics.median(a.seconds / b.seconds for a, b in pairs)
+        cpu_ratio = statistics.median(a.cpu_seconds / b.cpu_seconds for a, b in pairs)
         return f"ratio {ratio:.2f}: {medians[0]:.2f} s / {medians[1]:.2f} s; CPU ratio {cpu_ratio:.2f}"
-
-    def _cost(self, work: Callable[[], Run]) -> tuple[float, float]:
-        """Wall time; and the CPU time of the clients, the daemon and all that it ran, which other load sways less."""
-        before = self._cpu_seconds()
-        return work().seconds, self._cpu_seconds() - before
 
     def _cpu_seconds(self) -> float:
         clients = resource.getrusage(resource.RUSAGE_CHILDREN)

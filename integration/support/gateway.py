@@ -71,7 +71,7 @@ def as_input(files):
         pb.FileActionMkFile(path=f"/{name}", mode=0o644, data=text.encode(errors="surrogateescape"), timestamp=-1)
         for name, text in files.items()
     ]
-    return marshal(Output(file_ops.FileOp(None, list(map(file_ops.Action, changes)), Label()))).SerializeToString()
+    return marshal(Output(file_ops.FileOp(None, list(map(file_ops.FileAction, changes)), Label()))).SerializeToString()
 
 
 class _WithBuildId(grpc.UnaryUnaryClientInterceptor):

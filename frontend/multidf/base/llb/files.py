@@ -10,7 +10,7 @@ NO_TIMESTAMP = -1
 KEEP_MODE = -1
 
 
-class Action(NamedTuple):
+class FileAction(NamedTuple):
     change: pb.FileActionCopy | pb.FileActionMkDir | pb.FileActionMkFile
     source: Output | None = None
 
@@ -23,7 +23,7 @@ class FileOp(Op):
 
     caps = frozenset({"file.base"})
 
-    def __init__(self, base: Output | None, actions: Sequence[Action], label: Label) -> None:
+    def __init__(self, base: Output | None, actions: Sequence[FileAction], label: Label) -> None:
         super().__init__(label)
         self._base = base
         self._sources = [action.source for action in actions]
@@ -51,18 +51,18 @@ class FileOp(Op):
 
 def inline_file(path: str, mode: int, data: bytes, label: Label) -> Output:
     create = pb.FileActionMkFile(path=path, mode=mode, data=data, timestamp=NO_TIMESTAMP)
-    return Output(FileOp(None, [Action(create)], label))
+    return Output(FileOp(None, [FileAction(create)], label))
 
 
 def folder_as_root(source: Output | None, path: str) -> Output:
     """A folder of the build context as a context of its own, within which `..` and absolute links then stay."""
     copy = pb.FileActionCopy(src=f"/{path}", dest="/", mode=KEEP_MODE, timestamp=NO_TIMESTAMP)
     copy.dirCopyContents = copy.followSymlink = True
-    return Output(FileOp(None, [Action(copy, source)], Label(f"[internal] use {path} as a context")))
+    return Output(FileOp(None, [FileAction(copy, source)], Label(f"[internal] use {path} as a context")))
 
 
 def copy_to_root(source: Output | None, path: str, *, unpack: bool = False) -> Output:
     """A folder's contents, or an unpacked archive, as a filesystem of its own."""
     copy = pb.FileActionCopy(src=path, dest="/", mode=KEEP_MODE, timestamp=NO_TIMESTAMP)
     copy.dirCopyContents, copy.attemptUnpackDockerCompatibility = not unpack, unpack
-    return Output(FileOp(None, [Action(copy, source)], Label()))
+    return Output(FileOp(None, [FileAction(copy, source)], Label()))

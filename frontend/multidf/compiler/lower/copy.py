@@ -9,7 +9,7 @@ from multidf.base.files.decode import to_bytes
 from multidf.base.gocompat import paths
 from multidf.base.gocompat.text import quote, unsigned
 from multidf.base.llb import files, giturl, sources
-from multidf.base.llb.files import Action
+from multidf.base.llb.files import FileAction
 from multidf.base.llb.ops import Label, MergeOp, Output
 from multidf.base.oci.reference import check_digest
 from multidf.base.pb import ops_pb2 as pb
@@ -17,7 +17,7 @@ from multidf.compiler.facts.needs import Origin
 from multidf.compiler.link.stages import StageRef
 from multidf.compiler.lint import rules
 from multidf.compiler.lower import ospaths, owners
-from multidf.compiler.lower.readers import Files
+from multidf.compiler.lower.readers import Filesystem
 from multidf.compiler.lower.stage import StageState
 from multidf.compiler.request.contexts import is_http
 from multidf.compiler.syntax import heredocs
@@ -77,7 +77,7 @@ class _Copier:
         name = stage.shown(stage.step.instruction.text, stage.style)
         self._label = Label(stage.next_prefix(stage.platform), name)
 
-    def _source_stage(self) -> Files | None:
+    def _source_stage(self) -> Filesystem | None:
         stage, (ref,) = self._stage, self._stage.step.sources
         source = stage.space.source(ref, stage.place) if ref else None
         if source is None and isinstance(ref, StageRef):
@@ -107,7 +107,7 @@ class _Copier:
             adds_layer=True,
         )
 
-    def _file_op(self, base: Output | None, actions: list[Action], label: Label) -> Output:
+    def _file_op(self, base: Output | None, actions: list[FileAction], label: Label) -> Output:
         # An older daemon would ignore these fields, and copy something else.
         op = files.FileOp(base, actions, label)
         self._stage.record_reads(op)
@@ -118,7 +118,7 @@ class _Copier:
             op.undeclared_caps |= {"exec.validexitcode"}
         return self._stage.checked(op)
 
-    def _link(self, actions: list[Action], label: Label) -> None:
+    def _link(self, actions: list[FileAction], label: Label) -> None:
         stage, group, name = self._stage, os.urandom(12).hex(), printable(f"{label.prefix}{label.name}")
         weak, strong = (pb.ProgressGroup(id=group, name=name, weak=weak) for weak in (True, False))
         layer = self._file_op(None, actions, label._replace(group=weak))
@@ -134,11 +134,13 @@ class _Copier:
         change.src = paths.rooted(source)
         return change
 
-    def _from_heredoc(self, heredoc: Heredoc, body: str) -> Action:
+    def _from_heredoc(self, heredoc: Heredoc, body: str) -> FileAction:
         name = ospaths.without_drive(heredoc.name, self._system)
-        return Action(self._change(name), files.inline_file(paths.rooted(name), 0o644, to_bytes(body), INLINE_DOCUMENT))
+        return FileAction(
+            self._change(name), files.inline_file(paths.rooted(name), 0o644, to_bytes(body), INLINE_DOCUMENT)
+        )
 
-    def _from_path(self, path: str, origin: Origin) -> Action:
+    def _from_path(self, path: str, origin: Origin) -> FileAction:
         repository = giturl.parse(path)
         if not repository and not is_http(path):
             return self._from_files(path, origin)
@@ -148,7 +150,7 @@ class _Copier:
             self._stage.note_idle(path)
         return self._from_git(repository) if repository else self._from_download(path)
 
-    def _from_git(self, url: giturl.GitUrl) -> Action:
+    def _from_git(self, url: giturl.GitUrl) -> FileAction:
         command = self._command
         if {command.keep_git_dir, url.keep_git_dir} == {True, False}:
             raise BuildError("inconsistent keep-git-dir configuration")
@@ -158,18 +160,18 @@ class _Copier:
             # As in stock, one URL's choice holds for the URLs after it.
             self._command = command = command._replace(keep_git_dir=url.keep_git_dir)
         url = url._replace(keep_git_dir=command.keep_git_dir, checksum=command.checksum or url.checksum, mtime="")
-        return Action(
+        return FileAction(
             self._change("/"), self._stage.checked(sources.git(url, self._label, self._stage.options.git_switches))
         )
 
-    def _from_download(self, url: str) -> Action:
+    def _from_download(self, url: str) -> FileAction:
         name, checksum = sources.download_name(url), self._command.checksum
         change = self._change(name)
         change.attemptUnpackDockerCompatibility = bool(self._command.unpack)
         download = sources.http(url, name, self._label._replace(command=""), checksum and check_digest(checksum))
-        return Action(change, self._stage.checked(download))
+        return FileAction(change, self._stage.checked(download))
 
-    def _from_files(self, path: str, origin: Origin) -> Action:
+    def _from_files(self, path: str, origin: Origin) -> FileAction:
         stage, command = self._stage, self._command
         source = self._from or stage.context()
         if not self._from:
@@ -188,7 +190,7 @@ class _Copier:
         if source.reading:
             wanted = Wanted(change.src[1:], True, tuple(change.include_patterns), command.excludes)
             stage.read(source, path, wanted, origin)
-        return Action(change, source.root)
+        return FileAction(change, source.root)
 
 
 def _mode(chmod: str) -> tuple[int, str]:

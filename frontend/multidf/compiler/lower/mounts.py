@@ -119,7 +119,7 @@ def _owned_folder(root: Output | None, options: MountOptions) -> Output:
     owner = pb.ChownOpt(user=pb.UserOpt(byID=options.uid or 0), group=pb.UserOpt(byID=options.gid or 0))
     mode = 0o755 if options.mode is None else options.mode & 0o777
     make = pb.FileActionMkDir(path="/cache", mode=mode, owner=owner, timestamp=files.NO_TIMESTAMP)
-    return Output(files.FileOp(root, [files.Action(make)], Label("[internal] setting cache mount permissions")))
+    return Output(files.FileOp(root, [files.FileAction(make)], Label("[internal] setting cache mount permissions")))
 
 
 def _credential(name: str, options: MountOptions, default_mode: int) -> pb.CredentialOpt:

@@ -51,7 +51,7 @@ class FolderUse:
         return Reader(self._op, self.folder, read, idle, self.is_built_on, self.root)
 
 
-class Files(NamedTuple):
+class Filesystem(NamedTuple):
     """A filesystem as `--from` sees it."""
 
     root: Output | None

@@ -16,7 +16,7 @@ from multidf.compiler.link.globalargs import Traced
 from multidf.compiler.link.stages import LinkedStage, LinkedStep, may_read_context
 from multidf.compiler.lint import rules
 from multidf.compiler.lower import progress
-from multidf.compiler.lower.readers import Files, Read
+from multidf.compiler.lower.readers import Filesystem, Read
 from multidf.compiler.lower.variables import Variables
 from multidf.compiler.lower.workspace import Workspace
 from multidf.compiler.syntax.expand import expand, without_variables
@@ -56,7 +56,7 @@ class Interface:
 class Snapshot(NamedTuple):
     """A stage at its end, or a base as a stage starts from it. Whoever continues it makes tables of their own."""
 
-    files: Files
+    files: Filesystem
     image: Image
     platform: Platform
     process_platform: Platform | None
@@ -105,7 +105,7 @@ class StageState:
     def snapshot(self) -> Snapshot:
         start = self._start
         return Snapshot(
-            Files(self.root, start.files.reading),
+            Filesystem(self.root, start.files.reading),
             self.image,
             self.platform,
             self.process_platform,
@@ -202,10 +202,10 @@ class StageState:
             text, style, lambda name: masked.get(name, self.variables.get(name)), self.space.budget
         )
 
-    def context(self) -> Files:
+    def context(self) -> Filesystem:
         return self.space.context(self.stage.written.file.source)
 
-    def read(self, files: Files, path: str, wanted: Wanted, origin: Origin) -> None:
+    def read(self, files: Filesystem, path: str, wanted: Wanted, origin: Origin) -> None:
         """`path` is what the client is asked to send, and `wanted` what the step takes of that."""
         if files.reading is None:
             return
@@ -223,7 +223,7 @@ class StageState:
         for files in filter(None, sources):
             self.may_read(files, Origin.UNKNOWN_BASE)
 
-    def may_read(self, files: Files, origin: Origin) -> None:
+    def may_read(self, files: Filesystem, origin: Origin) -> None:
         """Records that the step could read any of the files, without asking the client for them."""
         if files.reading:
             self.interface.reads.append(Read(files.reading.folder, origin=origin))

@@ -13,7 +13,7 @@ from multidf.base.oci.platform import Platform
 from multidf.compiler.link.stages import LinkedStage
 from multidf.compiler.lint.config import Remark
 from multidf.compiler.lower import copy, expose, metadata, progress, run, sbom, unset, workdir
-from multidf.compiler.lower.readers import EVERYTHING, Files, Read, Reader
+from multidf.compiler.lower.readers import EVERYTHING, Filesystem, Read, Reader
 from multidf.compiler.lower.stage import Interface, Snapshot, StageState
 from multidf.compiler.lower.workspace import Workspace
 from multidf.compiler.plan.bases import Base
@@ -115,19 +115,19 @@ class _Lowering:
                 self.finished[stage.number] = end
                 self.interfaces[stage.number] = state.interface
 
-    def _open(self, stage: LinkedStage, label: Label) -> Files:
+    def _open(self, stage: LinkedStage, label: Label) -> Filesystem:
         try:
             return self._space.open(self._space.plan.bases[stage.number], label)
         except BuildError as error:
             self._space.remarks.append(error.at(stage.written.place))
-            return Files(None)
+            return Filesystem(None)
 
     def _start(self, stage: LinkedStage, counter: progress.Counter) -> Snapshot:
         plan = self._space.plan
         if stage.parent:
             # A parent on a cycle, or one of an ambiguous name, is missing. That has been reported.
             unknown = Base(is_unknown=True)
-            return self.finished.get(stage.parent.number) or self._snapshot(stage, unknown, Files(None))
+            return self.finished.get(stage.parent.number) or self._snapshot(stage, unknown, Filesystem(None))
         base = plan.bases[stage.number]
         if not stage.is_built:
             return self._snapshot(stage, base, self._space.stage_files[stage.number])
@@ -135,7 +135,7 @@ class _Lowering:
         prefix = counter.advance(base.platform, lambda name: None) if base.pulled else ""
         return self._snapshot(stage, base, self._open(stage, Label(prefix, command=opening.text, place=opening.place)))
 
-    def _snapshot(self, stage: LinkedStage, base: Base, files: Files) -> Snapshot:
+    def _snapshot(self, stage: LinkedStage, base: Base, files: Filesystem) -> Snapshot:
         if stage.is_built:
             image, base_image = base.image or images.scratch(self._space.plan.linked.platform), base.image
         else:

@@ -46,5 +46,5 @@ def workdir(stage: StageState, command: Workdir) -> None:
         )
         name = stage.shown(stage.step.instruction.text, stage.style)
         label = Label(stage.next_prefix(stage.platform), name, place=stage.place, ignore_cache=stage.stands_on_uncached)
-        stage.build_on(stage.checked(files.FileOp(stage.root, [files.Action(make)], label)))
+        stage.build_on(stage.checked(files.FileOp(stage.root, [files.FileAction(make)], label)))
     stage.record("WORKDIR", folder, adds_layer=folder != "/")

@@ -10,7 +10,7 @@ from multidf.base.llb.ops import Label, Output
 from multidf.base.llb.sources import SourceOp
 from multidf.compiler.link.stages import LinkedStage, Ref, StageRef
 from multidf.compiler.lint.config import Remark
-from multidf.compiler.lower.readers import Files, FolderUse, Reader
+from multidf.compiler.lower.readers import Filesystem, FolderUse, Reader
 from multidf.compiler.plan.bases import Base
 from multidf.compiler.plan.planner import Plan
 from multidf.compiler.request.contexts import ClientFolder
@@ -27,31 +27,31 @@ class Workspace:
         self.remarks: list[Remark] = []
         # What could not be checked because a base image is not known.
         self.doubts: list[Notice] = []
-        self.stage_files: dict[int, Files] = {}
+        self.stage_files: dict[int, Filesystem] = {}
         # The stages that named contexts replace. They can be used before their place in the file.
         self.replaced: set[int] = set()
         # Generated builds mount each stage the same way in all that use it. By spec, stage and escape.
         self.shared_mounts: dict[tuple[str, Ref | None, str], Mount] = {}
         self._contexts: dict[ClientFolder, FolderUse] = {}
-        self._context_of_file: dict[Source, Files] = {}
+        self._context_of_file: dict[Source, Filesystem] = {}
         self._named: list[FolderUse] = []
         self._matchers: dict[Source, Patterns] = {}
         self._matchers_by_rules: dict[tuple[str, ...], Patterns] = {}
 
-    def context(self, file: Source) -> Files:
+    def context(self, file: Source) -> Filesystem:
         """The build context as this file's stages see it. All that see it alike share one op."""
         # Comparing folders goes through all their ignore rules, which is too much for every COPY.
         if file not in self._context_of_file:
             self._context_of_file[file] = self._shared_context(self.plan.contexts.get(file, Base()))
         return self._context_of_file[file]
 
-    def _shared_context(self, base: Base) -> Files:
+    def _shared_context(self, base: Base) -> Filesystem:
         if not base.client_folder:
-            return Files(base.root)
+            return Filesystem(base.root)
         if base.client_folder not in self._contexts:
             self._contexts[base.client_folder] = FolderUse(self.options, base.client_folder)
         reading = self._contexts[base.client_folder]
-        return Files(reading.root, reading)
+        return Filesystem(reading.root, reading)
 
     def skips_cache(self, stage: LinkedStage) -> bool:
         return stage.is_built and self.options.skips_cache(self.plan.linked.unit.name, stage.written.name)
@@ -64,20 +64,20 @@ class Workspace:
             self._matchers[file] = self._matchers_by_rules[rules]
         return self._matchers[file]
 
-    def source(self, ref: Ref, place: Place) -> Files | None:
+    def source(self, ref: Ref, place: Place) -> Filesystem | None:
         """None for a stage that is defined too late to be used."""
         if not isinstance(ref, StageRef):
             return self.open(self.plan.bases[ref], Label(command="", place=place))
         if ref.is_later and ref.number not in self.replaced:
             return None
         # A stage on a cycle, or one of an ambiguous name, is missing. That has been reported.
-        return self.stage_files.get(ref.number, Files(None))
+        return self.stage_files.get(ref.number, Filesystem(None))
 
-    def open(self, base: Base, label: Label) -> Files:
+    def open(self, base: Base, label: Label) -> Filesystem:
         """As in stock, each use of a named folder has a filter of its own. `label` is for an image that is pulled."""
         if base.client_folder:
             self._named.append(FolderUse(self.options, base.client_folder))
-            return Files(self._named[-1].root, self._named[-1])
+            return Filesystem(self._named[-1].root, self._named[-1])
         root = base.root
         if base.pulled:
             assert base.platform
@@ -85,7 +85,7 @@ class Workspace:
             root = Output(sources.image(base.pulled, base.platform, label, self.options.resolve_mode))
         if root and isinstance(root.op, SourceOp):
             self.require(root.op.caps)
-        return Files(root)
+        return Filesystem(root)
 
     def require(self, caps: frozenset[str]) -> None:
         offered = self.plan.daemon.caps

@@ -15,7 +15,7 @@ from multidf.compiler.remarks import Remarks
 from multidf.compiler.transfer import pools, sharing
 
 
-class Build(NamedTuple):
+class PlatformBuild(NamedTuple):
     # The platform under which the result is listed.
     platform: Platform
     root: Output | None
@@ -27,7 +27,7 @@ class Build(NamedTuple):
 
 class Products(NamedTuple):
     # Empty if there is an error among the remarks.
-    builds: list[Build]
+    builds: list[PlatformBuild]
     remarks: Remarks
 
 
@@ -58,10 +58,12 @@ def _narrow_locals(compiler: Compiler, outcome: Outcome, others: list[Reader]) -
             op.narrow(wanted)
 
 
-def _build(compiled: Compiled, platform: Platform | None) -> Build:
+def _build(compiled: Compiled, platform: Platform | None) -> PlatformBuild:
     assert compiled.plan and compiled.lowered and compiled.image
     end = compiled.lowered.stages[compiled.plan.roots[0]]
     epoch, scan = compiled.plan.linked.epoch, compiled.lowered.scan
     listed = (platform or platforms.host()).normalized()
     instant = epoch.instant if epoch else None
-    return Build(listed, end.files.root, compiled.image, end.base_image, instant, scan.results if scan else None)
+    return PlatformBuild(
+        listed, end.files.root, compiled.image, end.base_image, instant, scan.results if scan else None
+    )

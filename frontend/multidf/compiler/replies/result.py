@@ -3,10 +3,10 @@
 from multidf.base.gocompat import jsonfmt
 from multidf.base.oci.platform import Platform
 from multidf.base.pb import gateway_pb2 as wire
-from multidf.compiler.replies.products import Build
+from multidf.compiler.replies.products import PlatformBuild
 
 
-def _exported_platform(build: Build) -> Platform:
+def _exported_platform(build: PlatformBuild) -> Platform:
     """A Windows image runs only on the version of its base, so the list says which that is."""
     listed, own = build.platform, build.image.platform
     if listed.os == own.os == "windows":
@@ -15,7 +15,7 @@ def _exported_platform(build: Build) -> Platform:
     return listed
 
 
-def metadata(builds: list[Build], multi_platform: bool) -> dict[str, bytes]:
+def metadata(builds: list[PlatformBuild], multi_platform: bool) -> dict[str, bytes]:
     listing = [{"ID": str(build.platform), "Platform": _exported_platform(build).as_json()} for build in builds]
     values = {"refs.platforms": jsonfmt.dumps({"Platforms": listing}).encode()}
     for build in builds:
@@ -28,7 +28,7 @@ def metadata(builds: list[Build], multi_platform: bool) -> dict[str, bytes]:
     return values
 
 
-def result(builds: list[Build], refs: list[str], values: dict[str, bytes], multi_platform: bool) -> wire.Result:
+def result(builds: list[PlatformBuild], refs: list[str], values: dict[str, bytes], multi_platform: bool) -> wire.Result:
     """`refs` are those of the builds, and then those of their SBOM scans."""
     reply = wire.Result(metadata=values)
     for build, ref in zip(builds, refs, strict=False):

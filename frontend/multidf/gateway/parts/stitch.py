@@ -14,7 +14,7 @@ from hashlib import sha256
 
 from multidf.base.llb import files, graph
 from multidf.base.llb.definition import DefinitionWriter, WrittenOp, metadata_of
-from multidf.base.llb.files import Action, FileOp
+from multidf.base.llb.files import FileAction, FileOp
 from multidf.base.llb.imported import ImportedOp, body_of
 from multidf.base.llb.ops import Label, Op, Output, input_field
 from multidf.base.pb import ops_pb2 as pb
@@ -113,20 +113,20 @@ class Stitcher:
     def _unpacking_body(self, crossing: Crossing) -> bytes:
         """Every part that reads a crossing unpacks it alike, only from another bundle. So it is encoded once."""
         if crossing not in self._unpacking_bodies:
-            actions = [Action(change, _ANY_BUNDLE) for change in _unpacking(crossing, self._folders[crossing])]
+            actions = [FileAction(change, _ANY_BUNDLE) for change in _unpacking(crossing, self._folders[crossing])]
             self._unpacking_bodies[crossing] = body_of(FileOp(None, actions, Label()).encode())
         return self._unpacking_bodies[crossing]
 
     def _bundle(self, part: int, digests: Mapping[Op, str]) -> Output:
-        actions = [Action(pb.FileActionMkDir(path=f"/{part}", mode=_FOLDER_MODE, timestamp=0))]
+        actions = [FileAction(pb.FileActionMkDir(path=f"/{part}", mode=_FOLDER_MODE, timestamp=0))]
         for earlier in range(part):
             if self._carried_until[earlier] >= part:
-                actions.append(Action(_copy(f"/{earlier}", f"/{earlier}"), self._bundles[part - 1]))
+                actions.append(FileAction(_copy(f"/{earlier}", f"/{earlier}"), self._bundles[part - 1]))
         for crossing, reader in self._offers[part].items():
             source = Output(WrittenOp(digests[crossing.op]), crossing.slot)
             if not crossing.is_whole:
                 source = _pick(source, crossing, reader, part)
-            actions.append(Action(_copy(ROOT, self._folders[crossing]), source))
+            actions.append(FileAction(_copy(ROOT, self._folders[crossing]), source))
         return Output(FileOp(None, actions, _label("bundle files", part)))
 
 
@@ -149,7 +149,7 @@ def _pick(source: Output, crossing: Crossing, reader: ImportedOp, part: int) -> 
     for path in crossing.paths:
         change = _copy(path, path)
         change.followSymlink = change.createDestPath = True
-        actions.append(Action(change, source))
+        actions.append(FileAction(change, source))
     place = reader.places[0] if reader.places else None
     return Output(FileOp(None, actions, _label("pick files", part)._replace(place=place)))
 
