@@ -114,9 +114,7 @@ def test_a_missing_tag_that_answers_403(client, gate):
 
     def refuse_missing(method, path):
         asked = re.search(r"(\w+)/manifests/([\w.-]+)$", path)
-        # The daemon asks for the tag that it is about to push. No bake could push to a registry that refused that.
-        is_ours = asked and method != "PUT" and not (method == "HEAD" and asked[2].startswith("mdfb-"))
-        return 403 if is_ours and asked[2] not in repository.tags(asked[1]) else None
+        return 403 if asked and method != "PUT" and asked[2] not in repository.tags(asked[1]) else None
 
     gate.before = lambda method, path: 403 if method == "POST" else refuse_missing(method, path)
     refused(repository, gate.host, {})

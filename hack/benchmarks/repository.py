@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.floor import floor_image
+from benchmarks.latency import slow_registry
 from benchmarks.measure import COMMAND, MB, STOCK, Bench, Run, write
 from rig import registry
 from rig.places import RigError
@@ -35,18 +36,28 @@ _SHAPES: dict[str, Callable[[int], int]] = {
 class _Repository:
     """Each image has its own folder, with a file that it copies and a RUN. `syntax` is named in every Dockerfile."""
 
-    def __init__(self, bench: Bench, shape: str, count: int, syntax: str = STOCK, file_size: int = 10_000) -> None:
+    def __init__(
+        self,
+        bench: Bench,
+        shape: str,
+        count: int,
+        syntax: str = STOCK,
+        file_size: int = 10_000,
+        host: str = registry.HOST,
+        slow_step: str = "",
+    ) -> None:
         self._bench = bench
         self.names = [f"image-{number}" for number in range(count)]
         self.bases = {name: self.names[_SHAPES[shape](number)] for number, name in enumerate(self.names) if number}
         unique = os.urandom(4).hex()
-        self.prefix = f"{registry.HOST}/bench-{unique}"
+        self.prefix = f"{host}/bench-{unique}"
         lines = (f"# image={name} -t {self.prefix}/{name} {name}\n" for name in self.names)
         files: dict[str, str | bytes] = {_ENTRY: f"# syntax={IMAGE}\n{''.join(lines)}"}
         directive = f"# syntax={syntax}\n" if syntax else ""
         for name in self.names:
             base = f"{self.prefix}/{self.bases[name]}" if name in self.bases else f"{registry.HOST}/library/busybox"
-            files[f"{name}/Dockerfile"] = f"{directive}FROM {base}\nCOPY own /{name}\nRUN md5sum /{name} >> /sums\n"
+            steps = f"{slow_step * (name == self.names[-1])}COPY own /{name}\nRUN md5sum /{name} >> /sums\n"
+            files[f"{name}/Dockerfile"] = f"{directive}FROM {base}\n{steps}"
             files[f"{name}/own"] = os.urandom(file_size)
         self.folder = write(bench.folder / f"{shape}-{count}-{unique}", files)
 
@@ -76,8 +87,8 @@ class _Repository:
         self._bench.run(["buildctl", "prune", "--all"])
         return self._bench.rig.namespace.call(partial(self._bench.run, command, self.folder))
 
-    def publish(self, builds: int) -> Run:
-        run = self.cold(COMMAND, "publish", "--format=json", _ENTRY)
+    def publish(self, *flags: str, builds: int) -> Run:
+        run = self.cold(COMMAND, "publish", "--format=json", *flags, _ENTRY)
         actions = [each["action"] for each in json.loads(run.output).values()]
         if actions.count("build") != builds:
             raise RigError(f"publish should have built {builds} image(s), but did this: {actions}")
@@ -105,33 +116,53 @@ def bake(bench: Bench) -> Iterator[str]:
         yield f"  the first bake sent {sum(first):,} bytes of the context, whose files have 200,000"
 
 
-def publish(bench: Bench) -> Iterator[str]:
-    for title, syntax in (("the built-in frontend", ""), ("the stock image", STOCK)):
-        yield f"Publishing a tree of 12 images from a cold builder, against bake with a registry cache and {title}:"
-        yield from _publish(bench, syntax)
+class _Rivals:
+    """Two repositories alike: one for `publish`, and one for `bake --push` with a registry cache in `mode=max`."""
 
+    def __init__(self, bench: Bench, count: int, host: str = registry.HOST, slow_step: str = "") -> None:
+        size = 2 * MB if count < 100 else 10_000
+        self.ours, self.theirs = (_Repository(bench, "tree", count, "", size, host, slow_step) for _ in range(2))
+        self.theirs.write_wired_file(self._caches)
 
-def _publish(bench: Bench, syntax: str) -> Iterator[str]:
-    repository, cached = (_Repository(bench, "tree", 12, syntax, file_size=2 * MB) for _ in range(2))
-
-    def caches(name: str) -> dict[str, object]:
+    def _caches(self, name: str) -> dict[str, object]:
         # In the image's own repository, the two pushes of one layer would race.
-        cache = f"type=registry,ref={cached.prefix}/{name}-cache"
+        cache = f"type=registry,ref={self.theirs.prefix}/{name}-cache"
         return {"cache-from": [cache], "cache-to": [f"{cache},mode=max"]}
 
-    def ours_changed() -> Run:
-        repository.change_a_leaf()
-        return repository.publish(builds=1)
+    def bake(self) -> Run:
+        return self.theirs.cold("docker", "buildx", "bake", "--file=wired.json", "--push")
 
-    def stock_changed() -> Run:
-        cached.change_a_leaf()
-        return stock()
+    def publish_an_edit(self, *flags: str) -> Run:
+        self.ours.change_a_leaf()
+        return self.ours.publish(*flags, builds=1)
 
-    cached.write_wired_file(caches)
-    stock = partial(cached.cold, "docker", "buildx", "bake", "--file=wired.json", "--push")
-    repository.publish(builds=12)
-    yield f"  nothing changed: {bench.timed(partial(repository.publish, builds=0), stock)}"
-    yield f"  one leaf changed: {bench.timed(ours_changed, stock_changed)}"
+    def bake_an_edit(self) -> Run:
+        self.theirs.change_a_leaf()
+        return self.bake()
+
+
+def publish(bench: Bench) -> Iterator[str]:
+    rivals = _Rivals(bench, 12, slow_step="RUN sleep 10 && date >/slow\n")
+    rivals.ours.publish("--cache", builds=12)
+    yield f"12 unchanged images: {bench.timed(partial(rivals.ours.publish, builds=0), rivals.bake)}"
+    for title, flags in (("One edited above a 10 s step, with --cache", ["--cache"]), ("  without", [])):
+        yield f"{title}: {bench.timed(partial(rivals.publish_an_edit, *flags), rivals.bake_an_edit)}"
+
+
+def fleet(bench: Bench) -> Iterator[str]:
+    made: list[_Rivals] = []
+
+    def first_publish() -> Run:
+        made.append(_Rivals(bench, 200))
+        return made[-1].ours.publish(builds=200)
+
+    yield f"The first publish of 200 images: {bench.timed(first_publish, lambda: made[-1].bake())}"
+    yield f"200 unchanged images: {bench.timed(partial(made[-1].ours.publish, builds=0), made[-1].bake)}"
+    with slow_registry(bench.rig, seconds=0.05) as host:
+        distant = _Rivals(bench, 200, host)
+        distant.ours.publish(builds=200)
+        timing = bench.timed(partial(distant.ours.publish, builds=0), distant.bake)
+    yield f"  with 50 ms added to each request: {timing}"
 
 
 def target(bench: Bench) -> Iterator[str]:
@@ -170,6 +201,23 @@ def hashing(bench: Bench) -> Iterator[str]:
         timing = bench.timed(ours, plain)
         peak = int(bench.run([*_WITH_PEAK, COMMAND, "hash", "--offline", _ENTRY], folder).output.split()[-1])
         yield f"`hash` on {count:,} files of {count * 15_000 // MB:,} MB: {timing}; peak {peak * 1024 / MB:.0f} MB"
+
+
+def ignoring(bench: Bench) -> Iterator[str]:
+    """40 images copy one tree. Each ignore file has rules that all have, and leaves out a folder and a name more."""
+    folder = _files_of_15_kb(bench.folder / "ignoring", 20_000)
+    common = "**/node_modules\n**/*.pyc\n.git\n*.md\n"
+    for kind in ("own", "one"):
+        entry = "".join(f"# image=i{number} -f {kind}/{number}.Dockerfile app\n" for number in range(40))
+        files = {f"{kind}/{number}.Dockerfile": f"FROM scratch\nCOPY . /{number}\n" for number in range(40)}
+        write(folder, {**files, f"{kind}.Dockerfile": entry})
+    rules = {number: f"{common}0/{number % 10 * 100}\n**/{number}.bin\n" for number in range(40)}
+    write(folder, {f"own/{number}.Dockerfile.dockerignore": text for number, text in rules.items()})
+    write(folder, {"app/.dockerignore": rules[0]})
+    own, one = (
+        partial(bench.run, [COMMAND, "hash", "--offline", f"{kind}.Dockerfile"], folder) for kind in ("own", "one")
+    )
+    yield f"`hash` of 40 images on 20,000 files, with their own ignore files over with one: {bench.timed(own, one)}"
 
 
 def _files_of_15_kb(folder: Path, count: int) -> Path:

@@ -243,3 +243,4 @@ USUAL = {each.__name__: each for each in (small, medium, lint, sharing, images, 
 SLOW = {each.__name__: each for each in (dense, wired, size, largest, growth)}
 SLOW |= {"bake": repository.bake, "target": repository.target}
 SLOW |= {"publish": repository.publish, "crowd": repository.crowd, "hash": repository.hashing}
+SLOW |= {"fleet": repository.fleet, "ignoring": repository.ignoring}

@@ -25,6 +25,7 @@ WEB = Planned(
     "x changed",
     ["r/web"],
     None,
+    [],
 )
 PLAN = planfile.text({"base": WEB, "web": WEB})
 

@@ -109,3 +109,16 @@ def test_written_words_keep_their_meaning(value, escapes):
 )
 def test_credentials_are_masked(text, shown):
     assert redact(text) == shown
+
+
+_NAMES = st.sampled_from(["a", "b", "ab", "a.b"])
+_RULES = st.tuples(st.sampled_from(["", "!"]), st.lists(_NAMES | st.sampled_from(["*", "**", "a*", "?"]), min_size=1))
+
+
+@seed(1)
+@settings(max_examples=300, deadline=None)
+@given(st.lists(_RULES, max_size=5), st.lists(_NAMES, max_size=2), st.sets(_NAMES))
+def test_a_folder_at_once_is_matched_as_each_file_is(rules, folder, names):
+    patterns = ignore.Patterns([mark + "/".join(parts[:3]) for mark, parts in rules])
+    paths = ["/".join([*folder, name]) for name in names]
+    assert patterns.match_all("/".join(folder), paths) == set(filter(patterns.match, paths))

@@ -1,8 +1,9 @@
 """Which files a step sees when it reads a path of a build context. It knows nothing of steps or of file contents."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -34,11 +35,18 @@ class Seen(NamedTuple):
     entry: Entry
 
 
+# Files that follow each other in a folder, by their paths from the root of the context.
+_Files = dict[str, Seen]
+# What the views of one root have found in each folder, by its name and its path.
+Folders = dict[tuple[str, str], list[Seen | _Files]]
+
+
 class ContextView:
     """The folder `root` of a tree, as a client with these ignore rules would send it.
 
     `enters` can keep the walk out of folders that are copied whole. With `is_generous`, a wildcard also goes through
-    linked folders. The daemon's does not, so that can only show too much.
+    linked folders. The daemon's does not, so that can only show too much. Views that differ only in their rules
+    can share `folders`.
     """
 
     def __init__(
@@ -49,6 +57,7 @@ class ContextView:
         enters: Callable[[str], bool] = lambda folder: True,
         *,
         is_generous: bool = False,
+        folders: Folders | None = None,
     ) -> None:
         self._tree = tree
         self._root = root
@@ -56,6 +65,7 @@ class ContextView:
         self._ignored = _patterns(rules)
         self._enters = enters
         self._is_generous = is_generous
+        self._folders = {} if folders is None else folders
         # The paths of the tree that decided where a read leads, whether or not they exist.
         self.passed: list[str] = []
 
@@ -71,12 +81,16 @@ class ContextView:
 
     def read(self, wanted: Wanted) -> Iterator[Seen]:
         """Each folder comes before what it holds, and names are in the order of their code points."""
+        return chain.from_iterable(self.batches(wanted))
+
+    def batches(self, wanted: Wanted) -> Iterator[Collection[Seen]]:
+        """What `read` gives, with neighbouring files together."""
         choice = _Choice(wanted)
         for name, entry in self._matches(wanted):
             if entry.kind is Kind.FOLDER:
                 yield from self._walk(Seen(name, entry), choice)
             elif not self.is_ignored(entry.path):
-                yield Seen(name, entry)
+                yield [Seen(name, entry)]
 
     def _matches(self, wanted: Wanted) -> list[Seen]:
         names = wanted.path.split("/")
@@ -126,32 +140,51 @@ class ContextView:
             raise BuildError(f"{shown_path(self._tree.shown(error.message))}: permission denied") from None
         return [Seen(child(folder.name, entry.path.rpartition("/")[2]), entry) for entry in entries]
 
-    def _walk(self, top: Seen, choice: "_Choice") -> Iterator[Seen]:
+    def _grouped_children(self, folder: Seen) -> list[Seen | _Files]:
+        key = folder.name, folder.entry.path
+        if key not in self._folders:
+            found: list[Seen | _Files] = []
+            for are_files, run in groupby(self._children(folder), lambda seen: seen.entry.kind is Kind.FILE):
+                by_path = {seen.entry.path[self._start :]: seen for seen in run}
+                found += [by_path] if are_files else by_path.values()
+            self._folders[key] = found
+        return self._folders[key]
+
+    def _sent(self, files: _Files) -> Collection[Seen]:
+        paths = list(files)
+        ignored = self._ignored.match_all(paths[0].rpartition("/")[0], paths)
+        return [seen for path, seen in files.items() if path not in ignored] if ignored else files.values()
+
+    def _walk(self, top: Seen, choice: "_Choice") -> Iterator[Collection[Seen]]:
         start = len(top.name) + 1 if top.name else 0
         # The folders above the current entry that are left out, unless something in them is seen.
         held_back: list[Seen] = []
-        stack = [top]
+        stack: list[Seen | _Files] = [top]
         while stack:
             seen = stack.pop()
-            name, entry = seen
+            name, entry = seen if isinstance(seen, Seen) else next(iter(seen.values()))
             is_root = entry.path == self._root
             while held_back and not name.startswith(held_back[-1].name + "/"):
                 held_back.pop()
+            if not isinstance(seen, Seen):
+                if sent := self._sent(seen):
+                    yield from (held_back, sent)
+                    held_back = []
+                continue
             if is_root:
                 # A client does not send the mode of the context's own folder.
                 pass
             elif (seen is top or choice.takes(name[start:])) and not self.is_ignored(entry.path):
-                yield from held_back
+                yield [*held_back, seen]
                 held_back.clear()
-                yield seen
                 if entry.kind is Kind.LINK and choice.is_partial and "/" not in name:
                     # For a link in the root of the context, the daemon's cache key takes what the link leads to.
-                    yield from self.read(Wanted(name))
+                    yield from self.batches(Wanted(name))
             elif entry.kind is Kind.FOLDER:
                 held_back.append(seen)
             is_open = is_root or (self.may_hold_something(entry) and choice.may_take_below(name[start:]))
             if is_open and self._enters(entry.path):
-                stack += reversed(self._children(seen))
+                stack += reversed(self._children(seen) if choice.is_partial else self._grouped_children(seen))
 
 
 class _Choice:

@@ -91,6 +91,22 @@ class Patterns:
     def match(self, path: str) -> bool:
         return self.decide(self.covering(path))
 
+    def match_all(self, folder: str, paths: Sequence[str]) -> set[str]:
+        """Those that match, of some paths in one folder. Most patterns are ruled out for all of them at once."""
+        covered: dict[int, Sequence[str]] = {}
+        for path in self._literals.keys() & paths:
+            covered |= dict.fromkeys(self._literals[path], (path,))
+        above = self.covering(folder) if folder else []
+        text = "\n".join(paths)
+        for piece in filter(text.__contains__, self._by_piece):
+            near = [path for path in paths if piece in path]
+            for number in set(self._by_piece[piece]).difference(above):
+                covered[number] = list(filter(self.glob(number).covers, near))
+        matched: set[str] = set()
+        for number, each in sorted((covered | dict.fromkeys(above, paths)).items()):
+            (matched.difference_update if self.patterns[number].startswith("!") else matched.update)(each)
+        return matched
+
     def may_except_below(self, folder: str) -> bool:
         """Whether a `!` pattern may bring back something in this folder."""
         exceptions = (number for number, pattern in enumerate(self.patterns) if pattern.startswith("!"))

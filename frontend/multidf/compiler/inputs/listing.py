@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from multidf.base.files.context import ContextView, Seen, Wanted
+from multidf.base.files.context import ContextView, Folders, Seen, Wanted
 from multidf.base.files.disk import DiskSource
 from multidf.base.files.tree import Entry, Kind
 from multidf.compiler.request.contexts import ClientFolder
@@ -18,9 +19,16 @@ class Listings:
         self.disks = disks
         # Many steps read the same paths.
         self.digest = cache(self._digest)
+        # Many ignore files leave much the same of one context, so its folders and its lines are made once.
+        self._folders: defaultdict[tuple[str, str], Folders] = defaultdict(dict)
+        self._lines: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+
+    def _view(self, folder: ClientFolder) -> ContextView:
+        shared = self._folders[folder.local, folder.path]
+        return ContextView(self.disks[folder.local], folder.path, folder.rules, folders=shared)
 
     def seen(self, folder: ClientFolder, wanted: Wanted) -> Iterator[Seen]:
-        return ContextView(self.disks[folder.local], folder.path, folder.rules).read(wanted)
+        return self._view(folder).read(wanted)
 
     def lines(self, folder: ClientFolder, wanted: Wanted) -> Iterator[str]:
         return (self._line(folder.local, *each) for each in self.seen(folder, wanted))
@@ -33,7 +41,11 @@ class Listings:
         return f"{entry.kind.value} {json.dumps(name)} {entry.mode:04o}"
 
     def _digest(self, folder: ClientFolder, wanted: Wanted) -> str:
-        digest = hashlib.sha256()
-        for line in self.lines(folder, wanted):
-            digest.update(f"{line}\n".encode())
+        digest, known = hashlib.sha256(), self._lines[folder.local, folder.path]
+        for batch in self._view(folder).batches(wanted):
+            lines = [
+                known.get(name) or known.setdefault(name, self._line(folder.local, name, entry) + "\n")
+                for name, entry in batch
+            ]
+            digest.update("".join(lines).encode())
         return digest.hexdigest()

@@ -40,6 +40,8 @@ class Push(NamedTuple):
     # The references of the layer caches to read and to write.
     cache_from: str = ""
     cache_to: str = ""
+    # It gets no tag, and so `names` are its bare repositories.
+    is_by_digest: bool = False
 
 
 class Baked(NamedTuple):
@@ -138,6 +140,8 @@ class Baker:
         # The target's own output keeps its options, such as the compression.
         own = exports.pushing(self._project.spec(image).outputs)[0]
         options = {key: value for key, value in own.items() if key not in ("name", "push-by-digest")}
+        if push.is_by_digest:
+            options["push-by-digest"] = "true"
         changes = self._stamped(target) | {
             "tags": list(push.names),
             "output": [options | {"type": "image", "push": "true"}],
@@ -197,7 +201,8 @@ class Baker:
             definition.write_text(BakeFile(written, [*names.values(), *written.keys() & {_BARRIER}]).text())
             rules.write_text(self._world.policy_text(pulled))
             words = [f"--file={definition}", *(f"--allow={each}" for each in sorted(allowed)), *self._arguments.flags]
-            words += [f"--metadata-file={metadata}"] if self._arguments.metadata_file else []
+            is_by_digest = any("push-by-digest" in each for name in names.values() for each in written[name]["output"])
+            words += [f"--metadata-file={metadata}"] if self._arguments.metadata_file or is_by_digest else []
             try:
                 buildx.bake(words, {**environment, policy.VARIABLE: str(rules)})
             except buildx.Failed as failure:

@@ -28,6 +28,7 @@ from multidf.tools.publish.selection import Selection
 from multidf.tools.publish.store import Store
 from multidf.tools.publish.survey import Survey, keys_of
 from multidf.tools.registry import images as registry_images
+from multidf.tools.registry.manifests import Manifest
 from multidf.tools.sources.world import World
 from multidf.tools.watch import WatchedFolder
 
@@ -122,12 +123,13 @@ class Building:
         serials = {
             name: max(int(started * 1000), self._survey.found[name].latest + 1) for group in level for name in group
         }
-        pushes = {name: self._push(name, group, serials[name], name in uncached) for group in level for name in group}
+        groups = {name: group for group in level for name in group}
+        pushes = parallel_map(lambda name: self._push(name, groups[name], serials[name], name in uncached), groups)
         pulled = {name: published(self._images[name], build) for name, build in builds.items()}
         baked = self._baker.push(pushes, pulled)
         self.metadata |= baked.metadata
         self._refuse_moved_inputs(list(pushes))
-        manifests = parallel_map(lambda name: self._store.destinations.manifest(pushes[name].names[0]), pushes)
+        manifests = parallel_map(lambda name: self._pushed(pushes[name], baked.metadata.get(name, {})), pushes)
         digests = {name: each.record.digest for name, each in builds.items()}
         digests |= {name: manifest.digest for name, manifest in manifests.items() if manifest}
         for name in (name for name in pushes if name not in digests and not baked.failure):
@@ -152,6 +154,12 @@ class Building:
             self._say("the registry has lost sight of a layer, so the push is tried again")
             self._build_level(rest, decisions, builds, uncached, retries - 1)
 
+    def _pushed(self, push: Push, metadata: Mapping[str, Any]) -> Manifest | None:
+        if not push.is_by_digest:
+            return self._store.destinations.manifest(push.names[0])
+        digest = metadata.get("containerimage.digest")
+        return self._store.destinations.manifest(f"{push.names[0]}@{digest}") if digest else None
+
     def _left_apart(self, image: Image, decisions: Mapping[str, Decision]) -> set[str]:
         """The earlier stages that it has built for itself, since they are no part of this run."""
         can_stand = self._selection.stages.can_stand
@@ -166,6 +174,8 @@ class Building:
         home, key = image.repositories[0], keys_of(image)[0]
         tag = f"mdfb-{serial:013}-{key}-{os.urandom(4).hex()}"
         push = Push([f"{repository}:{tag}" for repository in image.repositories], group, is_uncached, bool(image.part))
+        if any(map(self._store.destinations.denies, push.names)) and self._world.builder.driver != DOCKER_DRIVER:
+            push = push._replace(names=image.repositories, is_by_digest=True)
         if not self._keeps_cache:
             return push
         # Only the last build's cache is read. An earlier one could have steps from before a rebuild.

@@ -29,6 +29,8 @@ class Planned(NamedTuple):
     repositories: Sequence[str]
     # The tag of its build's record.
     record: str | None
+    # The hosts that an output of the bake file calls insecure, since `tag` does not read that file.
+    insecure: Sequence[str]
 
 
 def text(plan: Mapping[str, Planned]) -> str:

@@ -255,5 +255,6 @@ class _Run:
                     why or ("none of its platforms is listed" if action is Action.SKIP else None),
                     image.repositories,
                     str(record.tag) if record and record.inputs else None,
+                    sorted(self._store.destinations.registry.hosts.insecure),
                 )
         return Outcome(images, self._selection.jobs)

@@ -89,7 +89,8 @@ def _join(store: Store, name: str, entries: Sequence[Planned]) -> _Joined:
     for field in ("declared_platforms", "fingerprint", "tags"):
         if any(getattr(each, field) != getattr(first, field) for each in entries):
             what = field.removeprefix("declared_")
-            raise BuildError(f"the plans differ in the {what} of {name}: make all from one commit, with the same flags")
+            advice = "make all from one commit, with the same flags and umask, and with .git in .dockerignore"
+            raise BuildError(f"the plans differ in the {what} of {name}: {advice}")
     givers: dict[str, Planned] = {}
     given = {platform for each in entries for platform in each.platforms}
     if missing := ",".join(platform for platform in first.declared_platforms if platform not in given):

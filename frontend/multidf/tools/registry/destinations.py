@@ -32,6 +32,14 @@ class Destinations:
         found = self._unless_missing(self.registry.describe, name)
         return None if found is None else str(found["digest"])
 
+    def denies(self, name: str) -> bool:
+        """Whether it answers 403 for this missing tag. The builder takes that for a refusal to push the tag."""
+        try:
+            self.registry.describe(name)
+        except RegistryError as error:
+            return error.status == 403
+        return False
+
     def manifest(self, name: str) -> Manifest | None:
         return self._unless_missing(self.registry.manifest, name)
 
