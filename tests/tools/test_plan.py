@@ -7,11 +7,11 @@ from itertools import count
 import networkx
 import pytest
 
-from multidf.tools.publish.plan import Action, Build, Found, Image, Part, Rules, build_order, plan
+from multidf.tools.publish.plan import Action, Build, Found, Part, PushedImage, Rules, build_order, plan
 from multidf.tools.publish.record import Record
 
-BASE = Image("base", "fb", ("r/base:1",), ("r/base",))
-APP = Image("app", "fa", ("r/app:1",), ("r/app",), uses=("base",), parents={"amd64": ("base", "amd64")})
+BASE = PushedImage("base", "fb", ("r/base:1",), ("r/base",))
+APP = PushedImage("app", "fa", ("r/app:1",), ("r/app",), uses=("base",), parents={"amd64": ("base", "amd64")})
 LATER_STAGE = APP._replace(stages=(("base", "app"),))
 
 
@@ -139,7 +139,7 @@ class Model:
             prints[name] = f"{name}{files[name]}({','.join(map(prints.get, uses))})"
             stages = tuple((used, name) for used, kind in uses.items() if "stage" in kind)
             tags = (f"{name}:{version}", *([] if self.is_immutable else [f"{name}:latest"]))
-            images.append(Image(name, prints[name], tags, (name,), uses=tuple(uses), stages=stages))
+            images.append(PushedImage(name, prints[name], tags, (name,), uses=tuple(uses), stages=stages))
         return images
 
     def found(self, image, own):

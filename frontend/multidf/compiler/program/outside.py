@@ -35,7 +35,7 @@ class _Position(NamedTuple):
 
 def with_findings(written: list[File], pasted: list[File], scope: Scope) -> list[File]:
     """`written` are the files of one image before pasting, its Dockerfile first. `pasted` are those that remain."""
-    finder = _Finder(written[0], scope)
+    finder = _Tracer(written[0], scope)
     by_source = {file.source: file for file in written}
     files = []
     for file in pasted:
@@ -47,7 +47,7 @@ def with_findings(written: list[File], pasted: list[File], scope: Scope) -> list
     return files
 
 
-class _Finder:
+class _Tracer:
     def __init__(self, dockerfile: File, scope: Scope) -> None:
         self._dockerfile = dockerfile
         self._scope = scope

@@ -22,7 +22,7 @@ from multidf.compiler.syntax.writer import Rewriter, edit_fields, inexpressible
 from multidf.compiler.views import assembled_check, nodes
 from multidf.compiler.views.assembled_args import AssembledArgs
 from multidf.compiler.views.graph import TRIGGERS_UNKNOWN
-from multidf.compiler.views.nodes import Node, Planned
+from multidf.compiler.views.nodes import Node, PlannedStage
 from multidf.compiler.views.report import Inquiry, Report, unknown_images
 
 # The text is not repeated in the JSON where twice would not fit a message.
@@ -113,9 +113,9 @@ class _Assembler:
                 taken.add(names[node])
         return names
 
-    def _one_reader(self) -> Planned | None:
+    def _one_reader(self) -> PlannedStage | None:
         """A stage that reads the context. One file has one context, so all such stages must see it alike."""
-        readers: dict[object, tuple[Planned, Place]] = {}
+        readers: dict[object, tuple[PlannedStage, Place]] = {}
         for node in self._order:
             each = self._stages[node]
             if each.stage.reads_context_at:
@@ -160,7 +160,7 @@ class _Assembler:
             declared.add(self._names.get(node, ""))
         return "\n\n".join(filter(None, blocks)) + "\n"
 
-    def _stage(self, planned: Planned, declared: set[str]) -> Iterator[str]:
+    def _stage(self, planned: PlannedStage, declared: set[str]) -> Iterator[str]:
         written, image = planned.stage.written, planned.unit.image
         if image and image.labels:
             raise inexpressible("--label adds a label without the history entry that LABEL has").at(image.place)
@@ -184,7 +184,7 @@ class _Assembler:
     def _name_of(self, node: Node) -> str:
         return self._names[self._folded.get(node, node)]
 
-    def _rewrite_from(self, planned: Planned, rewriter: Rewriter, declared: set[str]) -> None:
+    def _rewrite_from(self, planned: PlannedStage, rewriter: Rewriter, declared: set[str]) -> None:
         written, base_name = planned.stage.written, planned.stage.head.base_name
         head, parent = written.syntax.head, planned.parent()
         escape = written.syntax.opening.escape
@@ -201,7 +201,7 @@ class _Assembler:
         if (base, name) != (head.base, head.name):
             rewriter.rest = f"{base} AS {name}" if name else base
 
-    def _reference(self, planned: Planned, written: str, ref: Ref | None) -> str:
+    def _reference(self, planned: PlannedStage, written: str, ref: Ref | None) -> str:
         if not ref or not written:
             return written
         node = planned.source(ref)
@@ -213,7 +213,7 @@ class _Assembler:
             raise BuildError(f'cannot use stage "{written}", it needs to be defined before the current stage')
         return written if written.lower() == self._name_of(node) else self._name_of(node)
 
-    def _rewrite(self, planned: Planned, step: LinkedStep, rewriter: Rewriter) -> None:
+    def _rewrite(self, planned: PlannedStage, step: LinkedStep, rewriter: Rewriter) -> None:
         command = step.instruction.command
         if isinstance(command, Arg):
             pairs = self._redeclared(planned, command, step.instruction.escape)
@@ -229,13 +229,13 @@ class _Assembler:
                 if source != mount.source:
                     rewriter.flags[position] = _with_source(rewriter.flags[position], source)
 
-    def _redeclared(self, planned: Planned, command: Arg, escape: str) -> tuple[tuple[str, str | None], ...]:
+    def _redeclared(self, planned: PlannedStage, command: Arg, escape: str) -> tuple[tuple[str, str | None], ...]:
         unit, file = planned.unit, planned.stage.written.file
         return tuple(
             (name, self._arguments.redeclaration(name, default, escape, unit, file)) for name, default in command.pairs
         )
 
-    def _check_trigger(self, planned: Planned, step: LinkedStep) -> None:
+    def _check_trigger(self, planned: PlannedStage, step: LinkedStep) -> None:
         """A trigger's text is in its parent's config, so it cannot be rewritten."""
         command, stage = step.instruction.command, planned.stage
         if not stage.is_built:

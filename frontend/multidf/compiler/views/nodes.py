@@ -13,7 +13,7 @@ from multidf.compiler.plan.bases import Base
 from multidf.compiler.plan.planner import Plan
 
 
-class Planned(NamedTuple):
+class PlannedStage(NamedTuple):
     """A stage with the plan that it is in."""
 
     outcome: Outcome
@@ -57,14 +57,14 @@ def root_of(outcome: Outcome, goal: Goal) -> Node | None:
     return Node(goal.image, plan.roots[0]) if plan and plan.roots else None
 
 
-def stages_of(outcome: Outcome) -> Iterator[Planned]:
+def stages_of(outcome: Outcome) -> Iterator[PlannedStage]:
     for plan in outcome.plans():
-        yield from (Planned(outcome, plan, stage) for stage in plan.stages)
+        yield from (PlannedStage(outcome, plan, stage) for stage in plan.stages)
 
 
-def by_node(outcomes: Iterable[Outcome]) -> dict[Node, Planned]:
+def by_node(outcomes: Iterable[Outcome]) -> dict[Node, PlannedStage]:
     """Of a stage that was planned several times, as for several platforms, the first stands for all."""
-    found: dict[Node, Planned] = {}
+    found: dict[Node, PlannedStage] = {}
     for outcome in outcomes:
         for planned in stages_of(outcome):
             found.setdefault(planned.node, planned)

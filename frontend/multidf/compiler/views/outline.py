@@ -12,7 +12,7 @@ from multidf.compiler.link.globalargs import GlobalArgs, predefined
 from multidf.compiler.lower.stage import Interface, Parameter
 from multidf.compiler.replies.locations import Json, SourceTable
 from multidf.compiler.views import nodes
-from multidf.compiler.views.nodes import Node, Planned
+from multidf.compiler.views.nodes import Node, PlannedStage
 from multidf.compiler.views.report import Inquiry, Report
 
 _Named = Iterable[tuple[str, Parameter]]
@@ -66,7 +66,7 @@ class _Outline:
 
         return {kind: sorted(parameters.items(), key=position) for kind, parameters in found.items()}
 
-    def _nearest_first(self, root: Node) -> Iterator[Planned]:
+    def _nearest_first(self, root: Node) -> Iterator[PlannedStage]:
         """Of two declarations of one name, the one nearer the target is shown."""
         stack, seen = [root], set()
         while stack:
@@ -76,7 +76,7 @@ class _Outline:
                 yield self._stages[node]
                 stack += reversed(self._stages[node].uses())
 
-    def _arguments(self, planned: Planned, interface: Interface) -> Iterator[tuple[str, Parameter]]:
+    def _arguments(self, planned: PlannedStage, interface: Interface) -> Iterator[tuple[str, Parameter]]:
         stage, image = planned.stage, planned.unit.image
         in_from = sorted(stage.head.arguments) if stage.is_built else []
         own = _with_globals(planned.plan.linked.arguments, stage.written.file.source, in_from, interface.args)

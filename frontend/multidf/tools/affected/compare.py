@@ -11,16 +11,16 @@ from multidf.compiler.inputs.record import StageInputs, Step
 from multidf.compiler.link.globalargs import PLATFORM_ARGS
 from multidf.tools.affected.changes import Changes, UnknownContent
 from multidf.tools.affected.reads import Reads
-from multidf.tools.affected.survey import Part, Survey
+from multidf.tools.affected.snapshot import Snapshot, StageOfGoal
 
 # The old part and the new one.
-_Pair = tuple[Part, Part]
+_Pair = tuple[StageOfGoal, StageOfGoal]
 # A node that leads to all the starts of a search, so that one search serves them all.
 _START = "start"
 
 
 class Comparison:
-    def __init__(self, old: Survey, new: Survey, changes: Changes, reads: Reads) -> None:
+    def __init__(self, old: Snapshot, new: Snapshot, changes: Changes, reads: Reads) -> None:
         self._old = old
         self._new = new
         self._changes = changes
@@ -70,7 +70,7 @@ class Comparison:
         self._graph.remove_node(_START)
         return towards
 
-    def _may_differ_elsewhere(self, old: Part, new: Part) -> bool:
+    def _may_differ_elsewhere(self, old: StageOfGoal, new: StageOfGoal) -> bool:
         """Whether two parts that agree on this platform may differ on another."""
         if new.is_result:
             names = self._old.inputs[old.goal].predefined | self._new.inputs[new.goal].predefined
@@ -85,7 +85,7 @@ class Comparison:
         chosen = ((was, now) for was, now, read in readings if Origin.PLATFORM in read.origin)
         return any(was.rules != now.rules or self._changes.touches(now.root) for was, now in chosen)
 
-    def _difference(self, old: Part, new: Part) -> str:
+    def _difference(self, old: StageOfGoal, new: StageOfGoal) -> str:
         """Why the two differ, whatever the parts that they use are like."""
         if new.is_result and self._changes.earlier.unknown_above(dockerfile := self._new.dockerfile(new.goal)):
             return self._changes.earlier.describe(dockerfile)
@@ -101,7 +101,7 @@ class Comparison:
             return "its context or its ignore file changed"
         return next(filter(None, map(self._reads.difference, old_readings, new_readings)), "")
 
-    def _own_difference(self, old: Part, new: Part) -> str:
+    def _own_difference(self, old: StageOfGoal, new: StageOfGoal) -> str:
         if new.is_result:
             before, after = self._old.inputs[old.goal].settings, self._new.inputs[new.goal].settings
             return next((f"{what} changed" for what in after if before.get(what) != after[what]), "")
@@ -110,9 +110,9 @@ class Comparison:
         return _stage_difference(stages[0], stages[1])
 
 
-def _errors(survey: Survey, part: Part) -> Sequence[BuildError]:
-    stage = survey.stage(part)
-    return stage.errors if stage and not part.is_result else survey.inputs[part.goal].errors
+def _errors(snapshot: Snapshot, part: StageOfGoal) -> Sequence[BuildError]:
+    stage = snapshot.stage(part)
+    return stage.errors if stage and not part.is_result else snapshot.inputs[part.goal].errors
 
 
 def _stage_difference(old: StageInputs, new: StageInputs) -> str:

@@ -22,7 +22,7 @@ from multidf.tools.builder import DOCKER_DRIVER
 from multidf.tools.parallel import parallel_map
 from multidf.tools.publish import why
 from multidf.tools.publish.baking import Baker, Push
-from multidf.tools.publish.plan import Build, Decision, Image, build_order
+from multidf.tools.publish.plan import Build, Decision, PushedImage, build_order
 from multidf.tools.publish.record import Record, RecordTag, cache_tag
 from multidf.tools.publish.selection import Selection
 from multidf.tools.publish.store import Store
@@ -36,7 +36,7 @@ from multidf.tools.watch import WatchedFolder
 _LOST_BLOB = "blob unknown"
 
 
-def published(image: Image, build: Build) -> Published:
+def published(image: PushedImage, build: Build) -> Published:
     record = build.record
     is_part = image.part is not None and record.key == keys_of(image)[0]
     repository = build.repository if image.repositories[0] in build.absent_from else image.repositories[0]
@@ -49,7 +49,7 @@ def _platform(text: str) -> Platform:
     return platforms.parse(text).normalized()
 
 
-def inputs_of(selection: Selection, image: Image) -> why.Inputs:
+def inputs_of(selection: Selection, image: PushedImage) -> why.Inputs:
     hashed = selection.hashed
     used = {name: hashed.images[name].fingerprint for name in image.uses if name in hashed.images}
     return why.Inputs(hashed, [image.name, *selection.parts[image.name]], used)
@@ -160,7 +160,7 @@ class Building:
         digest = metadata.get("containerimage.digest")
         return self._store.destinations.manifest(f"{push.names[0]}@{digest}") if digest else None
 
-    def _left_apart(self, image: Image, decisions: Mapping[str, Decision]) -> set[str]:
+    def _left_apart(self, image: PushedImage, decisions: Mapping[str, Decision]) -> set[str]:
         """The earlier stages that it has built for itself, since they are no part of this run."""
         can_stand = self._selection.stages.can_stand
         return {
@@ -192,7 +192,7 @@ class Building:
             cache_from=f"{home}:{earlier}" * is_usable, cache_to=f"{home}:{cache_tag(serial, key)}" * can_export
         )
 
-    def _uncached_at(self, image: Image, push: Push, now: int) -> int | None:
+    def _uncached_at(self, image: PushedImage, push: Push, now: int) -> int | None:
         """Steps that may have come from a cache are as old as those of the last build."""
         specs = list(map(self._world.graph.project.spec, [image.name, *self._selection.parts[image.name]]))
         if push.is_uncached or all(spec.settings.get("no-cache") for spec in specs):
@@ -201,7 +201,7 @@ class Building:
             return last.uncached
         return None if push.cache_from or any(spec.settings.get("cache-from") for spec in specs) else now
 
-    def _record(self, image: Image, record: Record) -> Build:
+    def _record(self, image: PushedImage, record: Record) -> Build:
         if record.fingerprint:
             inputs = inputs_of(self._selection, image).stored(record.fingerprint)
             record = record.with_inputs(inputs)

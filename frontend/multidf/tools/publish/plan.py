@@ -29,7 +29,7 @@ class Part(NamedTuple):
     platforms: tuple[str, ...]
 
 
-class Image(NamedTuple):
+class PushedImage(NamedTuple):
     """An image that is pushed."""
 
     name: str
@@ -122,12 +122,12 @@ class Decision(NamedTuple):
         return self.build.record.digest if self.build else None
 
 
-def plan(images: Sequence[Image], found: Mapping[str, Found], rules: Rules) -> dict[str, Decision]:
+def plan(images: Sequence[PushedImage], found: Mapping[str, Found], rules: Rules) -> dict[str, Decision]:
     """Each image comes after those that it uses."""
     dragged: dict[str, str] = {}
     while True:
         decisions: dict[str, Decision] = {}
-        alike: dict[str | None, list[Image]] = {}
+        alike: dict[str | None, list[PushedImage]] = {}
         for image in images:
             decision = _decide(image, found, decisions, rules, dragged.get(image.name, ""))
             if image.fingerprint and not image.is_bystander:
@@ -146,7 +146,7 @@ def plan(images: Sequence[Image], found: Mapping[str, Found], rules: Rules) -> d
 
 
 def _decide(
-    image: Image, found: Mapping[str, Found], decided: Mapping[str, Decision], rules: Rules, dragged: str
+    image: PushedImage, found: Mapping[str, Found], decided: Mapping[str, Decision], rules: Rules, dragged: str
 ) -> Decision:
     own = found[image.name]
     waits_for = tuple(name for name in image.uses if decided[name].action is Action.BUILD)
@@ -202,7 +202,7 @@ def _choose(right: Sequence[Build], found: Found) -> Build | None:
     )
 
 
-def stands_on(image: Image, decided: Mapping[str, Decision], rules: Rules) -> dict[str, str]:
+def stands_on(image: PushedImage, decided: Mapping[str, Decision], rules: Rules) -> dict[str, str]:
     """The digest of each used image that a right build must have been made from."""
     apart = {
         earlier
@@ -213,7 +213,7 @@ def stands_on(image: Image, decided: Mapping[str, Decision], rules: Rules) -> di
 
 
 def _fits(
-    image: Image, build: Build, found: Mapping[str, Found], decided: Mapping[str, Decision], rules: Rules
+    image: PushedImage, build: Build, found: Mapping[str, Found], decided: Mapping[str, Decision], rules: Rules
 ) -> bool:
     needed, record = stands_on(image, decided, rules), build.record
     if record.uses is not None:
@@ -236,7 +236,7 @@ def _on(layers: Layers, platform: str) -> tuple[str, ...] | None:
     return next(iter(layers.values())) if len(layers) == 1 else layers.get(platform)
 
 
-def _why_unfit(image: Image, record: Record, decided: Mapping[str, Decision]) -> str:
+def _why_unfit(image: PushedImage, record: Record, decided: Mapping[str, Decision]) -> str:
     if record.uses is None:
         return f"it has no record, and its layers do not show that it stands on {', '.join(image.uses)}"
     others = [name for name in image.uses if decided[name].digest not in (None, *record.uses.values())]
@@ -253,10 +253,12 @@ def _why_retag(build: Build, found: Found) -> str:
     return f"{build.absent_from[0]} lacks it" if build.absent_from else ""
 
 
-def _as_twin(image: Image, decision: Decision, alike: Collection[Image], decided: Mapping[str, Decision]) -> Decision:
+def _as_twin(
+    image: PushedImage, decision: Decision, alike: Collection[PushedImage], decided: Mapping[str, Decision]
+) -> Decision:
     """Two images with one fingerprint must agree if they share a tag. In one repository, one build serves both."""
 
-    def footing(each: Image) -> set[str]:
+    def footing(each: PushedImage) -> set[str]:
         return {decided[name].digest or decided[name].twin or name for name in each.uses}
 
     for other in alike:
@@ -290,7 +292,7 @@ def _with_rebuilds_spread(decisions: Mapping[str, Decision]) -> dict[str, Decisi
     return {**decisions, **{name: decisions[name]._replace(is_uncached=True, is_rebuild=True) for name in rebuilt}}
 
 
-def levels(images: Sequence[Image]) -> dict[str, int]:
+def levels(images: Sequence[PushedImage]) -> dict[str, int]:
     """Each image's level is higher than that of everything that it uses."""
     graph: networkx.DiGraph[str] = networkx.DiGraph()
     graph.add_nodes_from(image.name for image in images)

@@ -55,12 +55,12 @@ class Order(NamedTuple):
     reuse: Sequence[tuple[str, str]] = ()
 
 
-class Outcome(NamedTuple):
+class Publication(NamedTuple):
     images: Mapping[str, Planned]
     jobs: Sequence[str]
 
 
-def publish(world: World, order: Order, say: Callable[[Notice | str], None]) -> Outcome:
+def publish(world: World, order: Order, say: Callable[[Notice | str], None]) -> Publication:
     """`say` gets the progress as text, and warnings as notices."""
     say("computing fingerprints")
     selection = Selection(world, order.wish)
@@ -97,7 +97,7 @@ class _Run:
         # What each image's tags held before anything was built.
         self._held_at_first: dict[str, Mapping[str, str | None]] = {}
 
-    def until_done(self) -> Outcome:
+    def until_done(self) -> Publication:
         order, jobs = self._order, self._selection.jobs
         for _ in range(_SPARE_ROUNDS + 2 * max(self._levels.values(), default=0)):
             decisions = self._survey.plan(self._rules)
@@ -228,7 +228,7 @@ class _Run:
                 ]
         return entry | {"image.name": ",".join(image.tags or image.repositories)}
 
-    def _outcome(self, decisions: Mapping[str, Decision]) -> Outcome:
+    def _outcome(self, decisions: Mapping[str, Decision]) -> Publication:
         wish, images = self._order.wish, {}
         for name in sorted(decisions, key=lambda name: self._levels[name]):
             image, decision = self._images[name], decisions[name]
@@ -257,4 +257,4 @@ class _Run:
                     str(record.tag) if record and record.inputs else None,
                     sorted(self._store.destinations.registry.hosts.insecure),
                 )
-        return Outcome(images, self._selection.jobs)
+        return Publication(images, self._selection.jobs)

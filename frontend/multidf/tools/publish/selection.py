@@ -23,7 +23,7 @@ from multidf.tools import exports
 from multidf.tools.fingerprints.hashing import Hashed, hash_images
 from multidf.tools.fingerprints.stamps import Stamps
 from multidf.tools.graph import ImageGraph
-from multidf.tools.publish.plan import Image, Part
+from multidf.tools.publish.plan import Part, PushedImage
 from multidf.tools.publish.stages import SharedStages
 from multidf.tools.sources.world import World
 
@@ -108,7 +108,7 @@ class Selection:
     def _with_users(self, names: Iterable[str]) -> set[str]:
         return {name for layer in networkx.bfs_layers(self._uses, list(names)) for name in layer}
 
-    def _images(self) -> Iterator[Image]:
+    def _images(self) -> Iterator[PushedImage]:
         uses: dict[str, list[str]] = {}
         unseen = self._with_users(self.hashed.unseen)
         for name in self._order:
@@ -121,7 +121,7 @@ class Selection:
             if name in self._pushed:
                 yield self._image(name, uses[name], name in unseen)
 
-    def _image(self, name: str, uses: Sequence[str], is_unseen: bool) -> Image:
+    def _image(self, name: str, uses: Sequence[str], is_unseen: bool) -> PushedImage:
         spec, members = self._project.spec(name), [name, *self.parts[name]]
         self._project.tags_of(name)
         names = pushed_names(spec)
@@ -129,7 +129,7 @@ class Selection:
         machines = list(dict.fromkeys(map(self._project.machine, self._project.platforms_of(name))))
         stages = [(earlier, user) for user in members for earlier in self.stages.uses.get(user, ())]
         hashed = None if is_unseen else self.hashed.images[name]
-        image = Image(
+        image = PushedImage(
             name,
             hashed and self._wholes.get(name, hashed.fingerprint),
             () if is_by_digest else tuple(names),
@@ -155,7 +155,7 @@ class Selection:
         return ""
 
     def _parents(self, name: str, uses: Sequence[str]) -> dict[str, tuple[str, str]] | None:
-        """See `Image.parents`."""
+        """See `PushedImage.parents`."""
         found, machine = {}, self._project.machine
         for goal in self.graph.own_goals(name):
             line = list(self._line_of(goal))
@@ -196,8 +196,8 @@ class Selection:
         return bool(others or spec.settings.get("call")) or not has_user
 
 
-def _refuse_shared_tags(images: Iterable[Image]) -> None:
-    owners: dict[str, Image] = {}
+def _refuse_shared_tags(images: Iterable[PushedImage]) -> None:
+    owners: dict[str, PushedImage] = {}
     for image in images:
         for tag in image.tags:
             owner = owners.setdefault(str(reference.parse(tag).with_default_tag()), image)

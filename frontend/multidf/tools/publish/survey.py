@@ -12,7 +12,7 @@ from multidf.base.diagnostics.errors import BuildError
 from multidf.base.oci import reference
 from multidf.tools.parallel import parallel_map
 from multidf.tools.publish import record as records
-from multidf.tools.publish.plan import Action, Build, Decision, Found, Image, Layers, Rules, plan
+from multidf.tools.publish.plan import Action, Build, Decision, Found, Layers, PushedImage, Rules, plan
 from multidf.tools.publish.record import Record, RecordTag, fingerprint_tag, key_of, short
 from multidf.tools.registry import images as registry_images
 from multidf.tools.registry.client import BadContent
@@ -23,7 +23,7 @@ from multidf.tools.registry.images import Missing
 _MOST_BUILDS = 8
 
 
-def keys_of(image: Image) -> list[str]:
+def keys_of(image: PushedImage) -> list[str]:
     """The keys of its records. That of the builds which this run makes comes first."""
     return [*([key_of(image.name, image.part.platforms)] if image.part else []), key_of(image.name)]
 
@@ -32,7 +32,11 @@ class Survey:
     """`reuse` has the prefix to copy from for each prefix of ours. With `verifies`, layers are checked too."""
 
     def __init__(
-        self, destinations: Destinations, images: Sequence[Image], reuse: Mapping[str, str] = {}, verifies: bool = False
+        self,
+        destinations: Destinations,
+        images: Sequence[PushedImage],
+        reuse: Mapping[str, str] = {},
+        verifies: bool = False,
     ) -> None:
         self._destinations = destinations
         self._images = {image.name: image for image in images}
@@ -83,7 +87,7 @@ class Survey:
             for repository in self._images[name].repositories:
                 self._tags.pop(repository, None)
 
-    def _look_at(self, images: Sequence[Image]) -> None:
+    def _look_at(self, images: Sequence[PushedImage]) -> None:
         tags = (tag for image in images for tag in (*image.tags, *self._offering(image)) if tag not in self._held)
         # The tags come first. A run writes a record before it moves a tag, so the list then has that record.
         self._held |= parallel_map(self._destinations.digest, tags)
@@ -101,14 +105,14 @@ class Survey:
         prefixes = [each for each in self._reuse if f"{parsed.name}/".startswith(f"{each}/")]
         return [self._reuse[each] + str(parsed).removeprefix(each) for each in sorted(prefixes, key=len)[-1:]]
 
-    def _offering(self, image: Image) -> list[str]:
+    def _offering(self, image: PushedImage) -> list[str]:
         return [each for tag in image.tags for each in self._reused(tag)]
 
-    def _repositories(self, image: Image) -> list[str]:
+    def _repositories(self, image: PushedImage) -> list[str]:
         reused = (each for repository in image.repositories for each in self._reused(repository))
         return list(dict.fromkeys([*image.repositories, *reused]))
 
-    def _found(self, image: Image) -> Found:
+    def _found(self, image: PushedImage) -> Found:
         held = {tag: self._held[tag] for tag in image.tags}
         offered = {self._held[tag] for tag in self._offering(image)} - {None}
         repositories, keys = self._repositories(image), keys_of(image)
@@ -135,7 +139,7 @@ class Survey:
         return found._replace(last=last, compared=next(readable, None))
 
     def _candidates(
-        self, image: Image, history: Sequence[tuple[RecordTag, str]], named: Collection[str], is_examined: bool
+        self, image: PushedImage, history: Sequence[tuple[RecordTag, str]], named: Collection[str], is_examined: bool
     ) -> Iterator[tuple[Record | None, str]]:
         """The records that may be the image's, each with its repository. None stands for one that is damaged."""
         if own := self._own.get(image.name):
@@ -153,7 +157,9 @@ class Survey:
         if image.fingerprint and (is_examined or not (held or own)):
             yield from self._unrecorded(image, image.fingerprint, {tag.digest for tag, _ in history})
 
-    def _unrecorded(self, image: Image, value: str, recorded: Collection[str]) -> Iterator[tuple[Record | None, str]]:
+    def _unrecorded(
+        self, image: PushedImage, value: str, recorded: Collection[str]
+    ) -> Iterator[tuple[Record | None, str]]:
         """An image that has only its fingerprint tag."""
         for repository in self._repositories(image):
             # A registry that lists no tags may have some all the same.
@@ -164,7 +170,7 @@ class Survey:
                 if digest and short(digest) not in recorded:
                     yield unrecorded(self._destinations, repository, value, digest), repository
 
-    def _build(self, image: Image, record: Record | None, repository: str) -> Build | None:
+    def _build(self, image: PushedImage, record: Record | None, repository: str) -> Build | None:
         if record is None or not self._is_whole(repository, record):
             return None
         absent_from = tuple(each for each in image.repositories if not self._is_whole(each, record))
@@ -221,7 +227,7 @@ def unrecorded(destinations: Destinations, repository: str, value: str, digest: 
     return None
 
 
-def prefixes(pairs: Sequence[tuple[str, str]], images: Sequence[Image]) -> dict[str, str]:
+def prefixes(pairs: Sequence[tuple[str, str]], images: Sequence[PushedImage]) -> dict[str, str]:
     """The `TO=FROM` of `--reuse-from`, spelled as whole names are."""
 
     def spelled(prefix: str) -> str:

@@ -17,7 +17,7 @@ from multidf.tools.affected.reads import Reading
 from multidf.tools.project import Project
 
 
-class Part(NamedTuple):
+class StageOfGoal(NamedTuple):
     """A stage of a goal. With `is_result`, it is what the goal makes of that stage: its settings come on top."""
 
     goal: Goal
@@ -26,7 +26,7 @@ class Part(NamedTuple):
     is_result: bool = False
 
 
-class Survey:
+class Snapshot:
     """`results` has a part for each of the names."""
 
     def __init__(self, project: Project, compiler: Compiler, platform: Platform | None, names: Sequence[str]) -> None:
@@ -40,7 +40,7 @@ class Survey:
         self.inputs |= compiler.inputs(list(separate.values()))
         self.results |= {name: self._result(goal) for name, goal in separate.items()}
 
-    def _together(self, names: list[str], platform: Platform | None) -> dict[str, Part]:
+    def _together(self, names: list[str], platform: Platform | None) -> dict[str, StageOfGoal]:
         """One compile serves all the stages, unless they depend on which of them is the target."""
         catalogue = self._compiler.catalogue
         # The target's own file decides these two for the whole build.
@@ -53,30 +53,30 @@ class Survey:
         self.inputs |= inputs
         folded = inputs[everything].folded
         numbers = {name: targets.find(catalogue, name).number for name in names}
-        return {name: Part(everything, folded.get(number, number), True) for name, number in numbers.items()}
+        return {name: StageOfGoal(everything, folded.get(number, number), True) for name, number in numbers.items()}
 
-    def _result(self, goal: Goal) -> Part:
-        return Part(goal, self.inputs[goal].result, is_result=True)
+    def _result(self, goal: Goal) -> StageOfGoal:
+        return StageOfGoal(goal, self.inputs[goal].result, is_result=True)
 
-    def stage(self, part: Part) -> StageInputs | None:
+    def stage(self, part: StageOfGoal) -> StageInputs | None:
         return None if part.number is None else self.inputs[part.goal].stages.get(part.number)
 
-    def uses(self, part: Part) -> list[Part]:
+    def uses(self, part: StageOfGoal) -> list[StageOfGoal]:
         stage = self.stage(part)
         if stage is None:
             return []
         if part.is_result:
-            return [Part(part.goal, part.number)]
+            return [StageOfGoal(part.goal, part.number)]
         return list(filter(None, (self._part(use.used, part.goal) for use in stage.uses())))
 
-    def _part(self, used: Used, user: Goal) -> Part | None:
+    def _part(self, used: Used, user: Goal) -> StageOfGoal | None:
         if isinstance(used, Stage) and used.number in self.inputs[user].stages:
-            return Part(user, used.number)
+            return StageOfGoal(user, used.number)
         if isinstance(used, DeclaredImage) and used.goal in self.inputs:
             return self._result(used.goal)
         return None
 
-    def readings(self, part: Part) -> list[Reading]:
+    def readings(self, part: StageOfGoal) -> list[Reading]:
         stage = self.stage(part)
         if stage is None:
             return []
@@ -96,7 +96,7 @@ class Survey:
         image = self._compiler.images(goal.platform).by_name.get(goal.image.lower())
         return child(self._roots[MAIN], image.file) if image else ""
 
-    def title(self, part: Part) -> str:
+    def title(self, part: StageOfGoal) -> str:
         stage, image = self.stage(part), part.goal.image
         if stage is None or part.is_result:
             return image
