@@ -15,7 +15,7 @@ from integration.support import pushed
 from integration.support.clients import Client
 from integration.support.registries import Repository
 from tests.support import bake_histories
-from tests.support.bake_histories import PARENTS, History
+from tests.support.bake_histories import History
 
 EDITS_IN_A_HISTORY = 20
 ENVIRONMENT = {"SECRET": "from the environment"}
@@ -120,7 +120,8 @@ def outputs_for_bake(target, is_selected):
     def is_kept(output):
         if not output.startswith(("type=image", "type=registry")):
             return is_selected
-        return "push=false" not in output and (target.get("tags") or "name=" in output)
+        demands_a_push = is_selected and output == "type=registry"
+        return "push=false" not in output and (target.get("tags") or "name=" in output or demands_a_push)
 
     return list(filter(is_kept, target.get("output") or ["type=image"])) or ["type=cacheonly"]
 

@@ -204,6 +204,8 @@ def _block(kind, name, keys):
 
 
 def _service(target):
+    # Compose 2 does not escape every template for bake, so the oracle would fail on these.
+    target = json.loads(json.dumps(target).replace("$${x}", "x").replace("%%{2}", "2"))
     build = {key.replace("-", "_"): value for key, value in target.items()}
     contexts = {key: value.replace("target:", "service:") for key, value in build.pop("contexts").items()}
     build["additional_contexts"] = contexts

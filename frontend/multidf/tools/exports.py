@@ -32,6 +32,20 @@ def is_by_digest(output: Output) -> bool:
     return bool(boolean(output.get("push-by-digest", "")))
 
 
+def is_to_stdout(output: Output) -> bool:
+    destination = output.get("dest", "")
+    return destination == "-" or (not destination and output.get("type") in ("tar", "oci"))
+
+
+def demands_a_push(output: Output) -> bool:
+    """It would push without `--push` too."""
+    return bool(boolean(output.get("push", str(output.get("type") == "registry"))))
+
+
+def compression(output: Output) -> str:
+    return output.get("compression") or "gzip"
+
+
 def options(output: Output) -> dict[str, str]:
     """Those that shape the image, such as its compression."""
     return {key: value for key, value in output.items() if key not in _ADDRESS}

@@ -97,6 +97,11 @@ class Project(NamedTuple):
                 raise BuildError(problem, first.place)
         return list(first.tags)
 
+    def tags_for_bake(self, image: str) -> list[str]:
+        """Empty if only its outputs name it. Bake would give `tags` to every output, in place of its own names."""
+        target, tags = self.definition.targets.get(image), self.tags_of(image)
+        return tags if target is None or target.get("tags") else []
+
     def access(self, spec: ImageSpec) -> Access:
         return Access(spec.settings.get("secret", ()), spec.settings.get("ssh", ()), self.definition.secret_variables)
 

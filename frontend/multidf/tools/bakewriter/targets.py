@@ -82,7 +82,7 @@ class Targets:
         settings: dict[str, Any] = {}
         if spec := self._wiring.spec(variant):
             _require_files(spec)
-            settings = {**spec.settings, "tags": self._project.tags_of(spec.name), "output": list(spec.outputs)}
+            settings = {**spec.settings, "tags": self._project.tags_for_bake(spec.name), "output": list(spec.outputs)}
         if variant.selected.target or self._suffix(variant):
             settings |= dict.fromkeys(_EXPORTS, ())
         # The steps of an image that is handed over by `target:` may run in its user's session.

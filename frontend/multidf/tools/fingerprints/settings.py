@@ -78,8 +78,9 @@ def mounted_sources(project: Project, goal: GoalInputs) -> dict[str, dict[str, A
 
     def portable(path: str) -> str:
         """The same wherever the checkout lies."""
-        is_inside = Path(path).absolute().is_relative_to(Path(project.root).resolve())
-        return relative(path, _context(project, goal.image)) if is_inside or not os.path.isabs(path) else path
+        top = _checkout(project)
+        is_inside = Path(path).absolute().is_relative_to(top)
+        return relative(path, str(top)) if is_inside or not os.path.isabs(path) else path
 
     secrets, keys = {}, {}
     for each in settings.get("secret", ()):
@@ -94,8 +95,14 @@ def mounted_sources(project: Project, goal: GoalInputs) -> dict[str, dict[str, A
     return {key: value for key, value in (("secret", secrets), ("ssh", keys)) if value}
 
 
-def _context(project: Project, spec: ImageSpec | None) -> str:
-    return os.path.join(project.root, spec.context if spec else "")
+def _checkout(project: Project) -> Path:
+    """From its top, two files never have one path, whichever context and current folder they are used in."""
+    root = Path(project.root).resolve()
+    return next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
+
+
+def _context(project: Project, spec: ImageSpec) -> str:
+    return os.path.join(project.root, spec.context)
 
 
 def _pinned_release(frontend: str) -> str:

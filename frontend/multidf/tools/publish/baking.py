@@ -4,13 +4,14 @@ import json
 import os
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.compiler.facts.needs import Goal
 from multidf.compiler.inputs import fingerprint
+from multidf.compiler.program.spec import ImageSpec
 from multidf.tools import buildx, exports
 from multidf.tools.bakereader.reader import EPOCH
 from multidf.tools.bakereader.targets import INLINE, LINK
@@ -100,7 +101,7 @@ class Baker:
                 {**each, "type": "image"} if each["type"] == "registry" else each
                 for each in exports.others(spec.outputs)
             ]
-            written[name] |= {"tags": list(spec.tags), "call": spec.settings.get("call")}
+            written[name] |= {"tags": self._project.tags_for_bake(job), "call": spec.settings.get("call")}
             written[name]["output"] = outputs or ([] if written[name]["call"] else [{"type": "cacheonly"}])
             if job in published:
                 written[name] |= self._stamped(written[name])
@@ -142,6 +143,8 @@ class Baker:
         options = {key: value for key, value in own.items() if key not in ("name", "push-by-digest")}
         if push.is_by_digest:
             options["push-by-digest"] = "true"
+        if self._may_get_other_compression(image):
+            options.setdefault("force-compression", "true")
         changes = self._stamped(target) | {
             "tags": list(push.names),
             "output": [options | {"type": "image", "push": "true"}],
@@ -156,6 +159,29 @@ class Baker:
                 cache | {"image-manifest": "true", "oci-mediatypes": "true"},
             ]
         return changes
+
+    def _may_get_other_compression(self, image: str) -> bool:
+        """The daemon compresses a layer once, for whichever image asks first.
+
+        Forcing gzip costs nothing. Forcing another would convert the base's layers too, so that is done only for a
+        Dockerfile that is also pushed in another form.
+        """
+        spec = self._project.spec(image)
+        own = exports.compression(exports.pushing(spec.outputs)[0])
+        rivals = [each for kind, specs in self._by_compression.items() if kind != own for each in specs]
+        return own in self._by_compression and any(
+            own == "gzip" or (each.inline or each.file) == (spec.inline or spec.file) for each in rivals
+        )
+
+    @cached_property
+    def _by_compression(self) -> dict[str, list[ImageSpec]]:
+        found: dict[str, list[ImageSpec]] = {}
+        for spec in self._project.specs.values():
+            for kind in map(exports.compression, exports.pushing(spec.outputs)):
+                found.setdefault(kind, []).append(spec)
+        # It is a form of gzip, and a conversion would change the layers themselves.
+        found.pop("estargz", None)
+        return found
 
     def _stamped(self, target: Mapping[str, Any]) -> dict[str, Any]:
         stamps = self._wish.stamps
@@ -174,13 +200,9 @@ class Baker:
         A limit that Linux has not enforced since 2.4 is the most harmless thing that does go into the key.
         """
         graph = self._world.graph
-        goals = (
-            graph.inputs[goal]
-            for image in sorted(images)
-            for goal in graph.own_goals(image)[:1]
-            if goal in graph.inputs
-        )
-        sources = list(filter(None, (settings.mounted_sources(self._project, goal) for goal in goals)))
+        goals = (each for goal, each in graph.inputs.items() if goal.image in images)
+        found = filter(None, (settings.mounted_sources(self._project, goal) for goal in goals))
+        sources = sorted(set(map(fingerprint.digest, found)))
         if sources and not any(each.startswith("windows") for each in target["platforms"]):
             target["ulimits"] = [f"locks={int(fingerprint.digest(sources)[:15], 16)}", *target.get("ulimits", ())]
 

@@ -82,6 +82,8 @@ class Selection:
         self.parts: dict[str, list[str]] = {}
         self.images = list(self._images())
         self.jobs = [name for name in self.asked if self._is_job(name)]
+        for name in (name for name in self._order if name in self._wanted):
+            _check_outputs(project.spec(name), is_selected=name in self.asked)
         _refuse_shared_tags(image for image in self.images if self.is_wanted(image.name))
 
     def is_wanted(self, name: str) -> bool:
@@ -194,6 +196,23 @@ class Selection:
             return any(each.get("type") != "cacheonly" for each in others)
         has_user = not self._wanted.isdisjoint(self.graph.edges.successors(name))
         return bool(others or spec.settings.get("call")) or not has_user
+
+
+def _check_outputs(spec: ImageSpec, is_selected: bool) -> None:
+    """Refuses those that we would otherwise pass over in silence."""
+    pushes, names = exports.pushing(spec.outputs), pushed_names(spec)
+    by_digest = list(filter(exports.is_by_digest, pushes))
+    problem = ""
+    if names and by_digest and by_digest != pushes:
+        problem = "pushes both by digest and under a tag: make a target for each"
+    elif by_digest and any(reference.parse(name).tag for name in names):
+        problem = "has a tag, and so cannot be pushed by digest: give it a bare repository"
+    elif is_selected and any(map(exports.demands_a_push, pushes)) and not (spec.tags or exports.names(pushes)):
+        problem = "has no tag, but an output that pushes"
+    elif is_selected and any(map(exports.is_to_stdout, spec.outputs)):
+        problem = "writes to standard output, where publish prints its result: give the output a `dest`"
+    if problem:
+        raise BuildError(f"{spec.name} {problem}", spec.place)
 
 
 def _refuse_shared_tags(images: Iterable[PushedImage]) -> None:
