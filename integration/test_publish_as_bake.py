@@ -216,6 +216,17 @@ def test_inline_dockerfiles_are_linked(client):
     assert shop.stands_on("child", "base") and shop.read("child:latest", "data") == "2"
 
 
+@pytest.mark.parametrize("policy", [[], [{"filename": "named.rego"}]], ids=["beside the file", "named"])
+def test_a_policy_holds_for_an_image_that_needs_our_frontend(client, policy):
+    if "--policy" not in client.run("docker", "buildx", "bake", "--help").stdout.split():
+        pytest.skip("this buildx has no policies")
+    rules = 'package docker ; default allow := true ; allow := false if input.image.repo == "127.0.0.1:5000/library/alpine" ; '
+    files = {"app/Dockerfile": "FROM ALPINE ; INCLUDE ../part.inc", "part.inc": "ENV A=1"}
+    files["app/named.rego" if policy else "app/Dockerfile.rego"] = rules + 'decision := {"allow": allow}'
+    shop = Shop(client, files).define({"app": {"context": "app", "tags": ["@/app"], "policy": policy}})
+    shop.run("publish", "--progress=plain").failed("library/alpine", "not allowed by policy")
+
+
 MATRIX = """
 variable "TAG" { default = "1" }
 target "meta" {}

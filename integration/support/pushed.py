@@ -38,7 +38,7 @@ def forget_tags(repository):
 def outputs(folder):
     """The local outputs in a folder. An attestation has the time in it, and so counts only by its name."""
     found = {}
-    for output in folder.glob("*"):
+    for output in sorted(folder.glob("*")):
         if output.suffix == ".oci":
             found[output.name] = _layout(output)
         elif output.suffix == ".tar":
@@ -51,7 +51,10 @@ def outputs(folder):
     return found
 
 
-def _layout(folder):
+def _layout(path):
+    folder = path.with_suffix(".unpacked")
+    with tarfile.open(path) as archive:
+        archive.extractall(folder, filter="data")
     listed = json.loads((folder / "index.json").read_bytes())["manifests"]
     return _described(lambda digest: folder / "blobs/sha256" / digest[7:], listed[0]["digest"])
 

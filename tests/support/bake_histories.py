@@ -45,7 +45,7 @@ VALUES = {
         [f"{_FORCED}gzip"], [f"{_FORCED}uncompressed"], ["type=image,rewrite-timestamp=true"],
         ["type=image,annotation.c=3"], ["type=image,name=@/named-NAME:1,push=true"], ["type=image,push=false"],
         ["type=cacheonly"], [_LOCAL], [_LOCAL, "type=image"], ["type=tar,dest=out/NAME.tar"],
-        ["type=oci,tar=false,dest=out/NAME.oci", "type=registry"],
+        ["type=oci,dest=out/NAME.oci", "type=registry"],
     ],
     "platforms": [None, ["linux/arm64"], ["linux/amd64"], ["linux/amd64", "linux/arm64"]],
     "policy": [None, [{"filename": "allow.rego"}], [{"filename": "allow.rego", "strict": True}], [{"disabled": True}]],
@@ -127,6 +127,8 @@ class History:
         self._deck.remove(key)
         name = self._random.choice([name for name in family if _fits(name, key)])
         values = VALUES[key][:3] if (name, key) == ("base", "tags") else VALUES[key]
+        # With this, bake hands `tool` over only on its own platform, and tries to pull it on any other.
+        values = [each for each in values if name != "tool" or "MULTI_PLATFORM" not in str(each)]
         value = self._random.choice([each for each in values if each != self.targets[name][key]])
         # No wire gives an image for a platform that it lacks, as a tag does. Two stages have one file.
         is_shared = (key, family[0]) in (("platforms", "base"), ("data", "early"), ("syntax", "early"))

@@ -17,6 +17,7 @@ import networkx
 
 from multidf.base.diagnostics.errors import BuildError
 from multidf.tools import buildx
+from multidf.tools.bakereader import policies
 from multidf.tools.bakereader.plugins import BAKE
 from multidf.tools.bakereader.targets import DEFAULT_GROUP, INLINE, Definition, Target, escaped
 
@@ -189,6 +190,8 @@ def _plain(target: Mapping[str, Any], stand_ins: Mapping[str, str]) -> Target:
     for key in _ESCAPED:
         if key in plain:
             plain[key] = _unescaped(plain[key])
+    if "policy" in plain:
+        plain["policy"] = list(map(policies.of_printed, plain["policy"]))
     for secret in plain.get("secret", ()):
         if secret.get("src") in stand_ins and (real := stand_ins[secret.pop("src")]):
             secret["src"] = real

@@ -14,8 +14,10 @@ from multidf.base.gocompat import paths
 from multidf.base.oci.platform import Platform
 from multidf.compiler.inputs.record import GoalInputs
 from multidf.compiler.program.spec import ImageSpec
+from multidf.compiler.program.surroundings import POLICY_FILE
 from multidf.compiler.request.contexts import Declares
 from multidf.compiler.request.stock import OUR_IMAGE
+from multidf.tools.bakereader import policies
 from multidf.tools.bakereader.targets import INLINE, LINK, is_path
 from multidf.tools.bakewriter import grants, sharing
 from multidf.tools.bakewriter.document import BakeFile, TargetNames, folder, target_of
@@ -76,7 +78,8 @@ class Targets:
         given = self._project.request.build_contexts
         contexts |= {key: folder(value) if is_path(value) else value for key, value in given.items()}
         platforms = [str(each) for each in variant.platforms if each]
-        return target | self._settings(variant) | {"contexts": dict(sorted(contexts.items())), "platforms": platforms}
+        settings = self._settings(variant) | {"contexts": dict(sorted(contexts.items())), "platforms": platforms}
+        return target | settings | ({"policy": target["policy"]} if "policy" in target else {})
 
     def _settings(self, variant: Variant) -> dict[str, Any]:
         settings: dict[str, Any] = {}
@@ -159,7 +162,20 @@ class Targets:
             "target": self._project.as_target(*variant.selected),
             "args": {**arguments, **image.build_args},
             "labels": dict(image.labels),
+            "policy": self._policies_from_root(image),
         }
+
+    def _policies_from_root(self, image: ImageSpec) -> list[str]:
+        """The target has neither the image's context nor its Dockerfile, from which buildx would find these."""
+
+        def moved(name: str) -> str:
+            return name if name.startswith("cwd://") else paths.join(image.context, name)
+
+        own = [policies.with_files_moved(each, moved) for each in image.settings.get("policy", ())]
+        beside = image.file + POLICY_FILE
+        if os.path.isfile(os.path.join(self._root, beside)) and not any(map(policies.is_disabled, own)):
+            return [policies.of_file(beside), *own]
+        return own
 
 
 def _require_files(spec: ImageSpec) -> None:

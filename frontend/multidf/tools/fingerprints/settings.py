@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from multidf.compiler.inputs.record import GoalInputs
 from multidf.compiler.program.spec import ImageSpec
 from multidf.compiler.program.surroundings import POLICY_FILE
 from multidf.tools import exports, git
+from multidf.tools.bakereader import policies
 from multidf.tools.project import Project
 
 # The keys of a bake target that cannot change what is pushed. The last three decide whether it is built.
@@ -124,13 +125,12 @@ def _scan_lines(goal: GoalInputs) -> list[str]:
 
 def _policy_files(project: Project, spec: ImageSpec) -> list[str]:
     """buildx reads the one beside the Dockerfile unasked."""
-    named = (name for each in spec.settings.get("policy", ()) for name in _file_names(each))
-    paths = [Path(project.root, spec.file + POLICY_FILE), *(Path(_context(project, spec), name) for name in named)]
+    paths = [Path(project.root, spec.file + POLICY_FILE)]
+    for name in (name for each in spec.settings.get("policy", ()) for name in policies.file_names(each)):
+        paths.append(
+            Path(name.removeprefix("cwd://")) if name.startswith("cwd://") else Path(_context(project, spec), name)
+        )
     return [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file()]
-
-
-def _file_names(policy: Mapping[str, Any]) -> list[str]:
-    return [each["Filename"] for each in policy.get("Files") or ()] or [policy.get("filename", "")]
 
 
 def _environment(project: Project, spec: ImageSpec) -> dict[str, str]:
