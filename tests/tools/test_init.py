@@ -130,6 +130,15 @@ def test_a_template_tags_every_image(init, tmp_path):
     ]
 
 
+def test_a_variable_may_reach_a_from_through_another(init, tmp_path):
+    web = "ARG REGISTRY=quay.io ; ARG BASE=$REGISTRY/acme/base ; FROM $BASE"
+    images, _ = init({"base/Dockerfile": "FROM alpine", "web/Dockerfile": web}, "--tag", "${REGISTRY}/acme/{name}")
+    assert images["base"].tags == ("quay.io/acme/base",)
+    compiler = open_project(Request([str(tmp_path / "entry")], build_args={"REGISTRY": "mine.test"})).compiler
+    inputs = compiler.inputs([compiler.goal("web", None)])
+    assert [each.image.tags for each in inputs.values()] == [("mine.test/acme/base",), ("mine.test/acme/web",)]
+
+
 @pytest.mark.parametrize(
     ("template", "tag"),
     [

@@ -11,6 +11,7 @@ from multidf.tools.init import entry, survey
 from multidf.tools.init.entry import Images, Said
 
 _NAME = re.compile(r"(?<!\$)\{name\}")
+_TRIAL = "multidftrial"
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?:\}|(?=(\W)))|(\w+))")
 
 
@@ -22,9 +23,9 @@ def tagged_text(root: str, images: Images, templates: Sequence[str], said: Said)
             raise BuildError(f"--tag {template} would give every image the same tag: put {{name}} in it")
     variables = _fallbacks(templates)
     users = _users(root, images, variables)
+    in_files = {variable: _values_in_files(root, images, users, variable) for variable in variables}
     for variable, fallback in variables.items():
-        in_files = (survey.from_values(stage).get(variable) for stages in users.values() for stage in stages)
-        variables[variable] = next(filter(None, in_files), fallback)
+        variables[variable] = next(filter(None, in_files[variable].values()), fallback)
         if variables[variable]:
             said.guesses.append(f"{variable} is {variables[variable]}, unless a build-arg sets it")
     arguments = "".join(
@@ -36,8 +37,7 @@ def tagged_text(root: str, images: Images, templates: Sequence[str], said: Said)
         in_tag = re.sub(r"[._-]{2,}", "-", name.lower()).strip("._-")
         live_words[name] = [word for template in templates for word in ("-t", _NAME.sub(in_tag, template))]
         # The FROM of such a file must follow the entry file's value, or it would miss the tag.
-        followed = [each for each in variables if any(each in stage.from_variables for stage in users.get(name, ()))]
-        live_words[name] += (word for each in followed for word in ("--build-arg", each))
+        live_words[name] += (word for each in variables if name in in_files[each] for word in ("--build-arg", each))
 
     # A tag that an image had stays, since a FROM may need it, unless the template now says the same.
     bare = {name: {**image, "tags": ()} for name, image in images.items()}
@@ -69,6 +69,22 @@ def _fallbacks(templates: Sequence[str]) -> dict[str, str]:
                 default = "local"
             defaults.setdefault(match[1] or match[3], default)
     return defaults
+
+
+def _values_in_files(
+    root: str, images: Images, users: Mapping[str, Sequence[StageInputs]], variable: str
+) -> dict[str, str | None]:
+    """Its value in each image whose FROM depends on it. It may do so through another ARG, which a trial shows."""
+    tried = {name: {**image, "args": {**image.get("args", {}), variable: _TRIAL}} for name, image in images.items()}
+    values: dict[str, str | None] = {}
+    for name, stages in survey.stages(root, tried).items():
+        changed = {pull.place.first: pull.written for pull in survey.pulls(stages) if _TRIAL in pull.written}
+        for pull in (pull for pull in survey.pulls(users[name]) if pull.place.first in changed):
+            if match := re.fullmatch(re.escape(changed[pull.place.first]).replace(_TRIAL, "(.*)"), pull.written):
+                values[name] = match[1]
+        for direct in (each for each in map(survey.from_values, users[name]) if variable in each):
+            values[name] = values.get(name) or direct[variable]
+    return values
 
 
 def _users(root: str, images: Images, variables: Mapping[str, str]) -> dict[str, list[StageInputs]]:
