@@ -45,7 +45,15 @@ def test_a_target_that_inherits_a_tag(client):
     shop = Shop(client, {"Dockerfile": "FROM scratch AS app ; COPY data / ; FROM app AS test ; COPY data /test", "data": "1"})  # fmt: skip
     app, test = {"tags": ["@/app:1"], "target": "app"}, {"inherits": ["app"], "target": "test"}
     shop.define({"app": app, "app-test": test}).run("publish").failed("app and app-test differ, but both have the tag")
+    # Nor may a FROM choose the test stage, with a default group or without one.
+    web = inline("FROM @/app:1", "@/web")
+    for default in (None, ["web"]):
+        shop.define({"app": app, "app-test": test, "web": web}, default).run("publish", "web").failed(
+            "both have the tag"
+        )
     assert shop.names() == []
+    shop.define({"app": app, "check": test | {"output": ["type=cacheonly"]}, "web": web}, ["check", "web"])
+    assert shop.publish("--dry-run") == {"app": "build", "web": "build"}
 
     shop.define({"app": app, "check": test | {"output": ["type=cacheonly"]}}, ["app", "check"])
     assert shop.publish() == {"app": "build"} and "COPY data /test" in shop.last.log

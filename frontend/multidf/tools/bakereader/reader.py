@@ -1,6 +1,5 @@
 """Reads bake and compose files into targets. `init` and every command that takes a source read them through here."""
 
-import fnmatch
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,6 +9,7 @@ from multidf.base.diagnostics.errors import BuildError, shown_path
 from multidf.base.diagnostics.places import Notice
 from multidf.base.files.disk import DiskSource
 from multidf.base.files.native import relative
+from multidf.tools import exports
 from multidf.tools.bakereader import bake, compose
 from multidf.tools.bakereader.files import Files, Places, absolute, current_folder, is_compose
 from multidf.tools.bakereader.targets import (
@@ -17,6 +17,7 @@ from multidf.tools.bakereader.targets import (
     INLINE,
     Definition,
     Query,
+    Target,
     dockerfile_of,
     is_path,
     links_of,
@@ -114,15 +115,23 @@ def _without_templates(definition: Definition, asked_for: Sequence[str], files: 
     """A *template* is a target that exists only to be inherited from. Without a default group, all others are in it."""
     targets, groups = definition.targets, definition.groups
     wanted = {name for members in groups.values() for name in members}
-    wanted |= {name for pattern in asked_for for name in fnmatch.filter(targets, pattern)}
-    wanted |= {name for target in targets.values() for name in links_of(target)}
+    chosen = definition.chosen_by([DEFAULT_GROUP, *asked_for])
+    wanted |= chosen | {name for target in targets.values() for name in links_of(target)}
     notices = list(definition.notices)
 
+    def takes_tags(heir: str, target: Target) -> bool:
+        """One that only builds another stage of the same file, such as a test, must be chosen to take its place."""
+        other = targets[heir]
+        is_same_file = all(other.get(key) == target.get(key) for key in ("context", "dockerfile", INLINE))
+        is_other_stage = is_same_file and other.get("target") != target.get("target")
+        return bool(exports.pushing(other.get("output", ()))) and (heir in chosen or not is_other_stage)
+
     def is_template(name: str) -> bool:
-        target, heirs = targets[name], [targets[heir] for heir in definition.heirs.get(name, ())]
+        target, heirs = targets[name], definition.heirs.get(name, ())
         if name in wanted or not heirs:
             return name not in wanted and name.startswith("_")
-        own_tags = set(target.get("tags", ())).difference(*(heir.get("tags", ()) for heir in heirs))
+        taken = (targets[heir].get("tags", ()) for heir in heirs if takes_tags(heir, target))
+        own_tags = set(target.get("tags", ())).difference(*taken)
         if is_path(target["context"]) and INLINE not in target and not files.read([dockerfile_of(target)]):
             if own_tags and DEFAULT_GROUP not in groups:
                 missing = shown_path(dockerfile_of(target))

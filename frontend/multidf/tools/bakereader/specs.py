@@ -1,6 +1,5 @@
 """Turns bake targets into images, by themselves or on top of those of an entry file."""
 
-import fnmatch
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -47,10 +46,7 @@ def full_tag(tag: str) -> str:
 
 def tag_owners(definition: Definition, asked_for: Sequence[str] = ()) -> dict[str, str]:
     """Bake lets targets share a tag, but a FROM must mean one image: that which this run would push under it."""
-    names = (
-        name for pattern in asked_for for name in fnmatch.filter([*definition.groups, *definition.targets], pattern)
-    )
-    chosen = {member for name in names for member in definition.groups.get(name, [name])}
+    chosen = definition.chosen_by(asked_for)
     default = set(definition.groups.get(DEFAULT_GROUP, ()))
 
     def rank(name: str) -> tuple[bool, ...]:

@@ -1,5 +1,6 @@
 """A bake target as plain data, and the paths in it. It starts no program and reads no file."""
 
+import fnmatch
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -38,6 +39,11 @@ class Definition(NamedTuple):
     secret_variables: Mapping[str, str] = {}
     notices: Sequence[Notice] = ()
     places: Places = NO_PLACES
+
+    def chosen_by(self, patterns: Sequence[str]) -> set[str]:
+        """The targets that these names, groups and globs select."""
+        names = (name for pattern in patterns for name in fnmatch.filter([*self.groups, *self.targets], pattern))
+        return {member for name in names for member in self.groups.get(name, [name])}
 
     def place_of(self, target: str) -> Place:
         """A target that a matrix made has no block of its own, but it is in the group that has the block's name."""

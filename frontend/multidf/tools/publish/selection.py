@@ -20,6 +20,8 @@ from multidf.compiler.inputs import fingerprint
 from multidf.compiler.inputs.graph import ancestors
 from multidf.compiler.program.spec import ImageSpec
 from multidf.tools import exports
+from multidf.tools.bakereader.specs import full_tag
+from multidf.tools.bakereader.targets import DEFAULT_GROUP
 from multidf.tools.fingerprints.hashing import Hashed, hash_images
 from multidf.tools.fingerprints.stamps import Stamps
 from multidf.tools.graph import ImageGraph
@@ -28,6 +30,7 @@ from multidf.tools.publish.stages import SharedStages
 from multidf.tools.sources.world import World
 
 _BUILDER_ARGS = frozenset(f"BUILD{name}" for name in ("PLATFORM", "OS", "OSVERSION", "ARCH", "VARIANT"))
+_BUILD_FIELDS = ("file", "inline", "context", "target", "build_args", "labels", "contexts", "platforms")
 
 
 class Wish(NamedTuple):
@@ -84,6 +87,7 @@ class Selection:
         self.jobs = [name for name in self.asked if self._is_job(name)]
         for name in (name for name in self._order if name in self._wanted):
             _check_outputs(project.spec(name), is_selected=name in self.asked)
+        self._refuse_guesses()
         _refuse_shared_tags(image for image in self.images if self.is_wanted(image.name))
 
     def is_wanted(self, name: str) -> bool:
@@ -186,6 +190,20 @@ class Selection:
             graph = ImageGraph(project, self.graph.purpose)
             each_builder.append(hash_images(graph, names, self._world, self._wish.stamps, self._wish.flags))
         return {name: fingerprint.digest([each.images[name].fingerprint for each in each_builder]) for name in names}
+
+    def _refuse_guesses(self) -> None:
+        """An image that only a FROM brings into the run must be the only one that its tag can mean."""
+        project = self._project
+        linked = {used for name in self._wanted for used in project.spec(name).links.values()}
+        by_tag = self._wanted.intersection(self._pushed).difference(self.asked, linked)
+        default = set(project.definition.groups.get(DEFAULT_GROUP, ()))
+        for rival in (spec for spec in project.specs.values() if spec.shadowed_tags and spec.name in self._pushed):
+            for spec in map(project.spec, sorted(by_tag - {rival.name})):
+                shared = set(map(full_tag, spec.tags)).intersection(map(full_tag, rival.shadowed_tags))
+                is_chosen = spec.name in default and rival.name not in default
+                if shared and not is_chosen and any(getattr(spec, key) != getattr(rival, key) for key in _BUILD_FIELDS):
+                    problem = f"{spec.name} and {rival.name} differ, but both have the tag {min(shared)}"
+                    raise BuildError(f"{problem}: name the one to publish")
 
     def _is_job(self, name: str) -> bool:
         spec, only = self._project.spec(name), self._wish.only_platforms
