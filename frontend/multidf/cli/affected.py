@@ -39,10 +39,10 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.since is None and (sys.stdin is None or sys.stdin.isatty()):
         terminal.say("error: give --since REF, or the changed paths on standard input")
         return 2
-    top = "" if arguments.since is None else git.top_of([".", arguments.context])
-    changes = history.changes_since(top, arguments.since) if top else _piped_changes()
     paths, names = _paths_and_names(arguments.words, bool(arguments.files))
     with sources.request(arguments, paths, names) as request, Registry(builder.find(), terminal.progress) as registry:
+        top = "" if arguments.since is None else git.top_of([".", arguments.context])
+        changes = history.changes_since(top, arguments.since) if top else _piped_changes()
         project, chains, errors, unknown_bases = find(request, changes, registry, with_chains=arguments.why)
     for path in dict.fromkeys([*request.paths, *project.files.folders.values()]):
         if top and machine_path(top) not in ("", *with_folders(machine_path(path))):

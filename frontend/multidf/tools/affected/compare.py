@@ -11,7 +11,7 @@ from multidf.compiler.inputs.record import StageInputs, Step
 from multidf.compiler.link.globalargs import PLATFORM_ARGS
 from multidf.tools.affected.changes import Changes, UnknownContent
 from multidf.tools.affected.reads import Reads
-from multidf.tools.affected.snapshot import Snapshot, StageOfGoal
+from multidf.tools.affected.revision import Revision, StageOfGoal
 
 # The old part and the new one.
 _Pair = tuple[StageOfGoal, StageOfGoal]
@@ -20,7 +20,7 @@ _START = "start"
 
 
 class Comparison:
-    def __init__(self, old: Snapshot, new: Snapshot, changes: Changes, reads: Reads) -> None:
+    def __init__(self, old: Revision, new: Revision, changes: Changes, reads: Reads) -> None:
         self._old = old
         self._new = new
         self._changes = changes
@@ -110,9 +110,9 @@ class Comparison:
         return _stage_difference(stages[0], stages[1])
 
 
-def _errors(snapshot: Snapshot, part: StageOfGoal) -> Sequence[BuildError]:
-    stage = snapshot.stage(part)
-    return stage.errors if stage and not part.is_result else snapshot.inputs[part.goal].errors
+def _errors(revision: Revision, part: StageOfGoal) -> Sequence[BuildError]:
+    stage = revision.stage(part)
+    return stage.errors if stage and not part.is_result else revision.inputs[part.goal].errors
 
 
 def _stage_difference(old: StageInputs, new: StageInputs) -> str:

@@ -17,7 +17,7 @@ from multidf.compiler.views.targets import agreeing_names
 from multidf.tools.affected.changes import Changes, machine_path
 from multidf.tools.affected.compare import Comparison, failed_before
 from multidf.tools.affected.reads import Reads
-from multidf.tools.affected.snapshot import Snapshot
+from multidf.tools.affected.revision import Revision
 from multidf.tools.bakereader.obstacles import local_paths
 from multidf.tools.bakewriter.document import target_of
 from multidf.tools.graph import ImageGraph
@@ -192,7 +192,7 @@ class _Finder:
     def _compare(self, machines: _Machines, names: Sequence[str]) -> Comparison:
         builder, platform = machines
         old, new = (
-            Snapshot(project, variants.for_builder(project.compiler, builder), platform, names)
+            Revision(project, variants.for_builder(project.compiler, builder), platform, names)
             for project in self._projects
         )
         return Comparison(old, new, self._changes, self._reads)

@@ -26,7 +26,7 @@ class StageOfGoal(NamedTuple):
     is_result: bool = False
 
 
-class Snapshot:
+class Revision:
     """`results` has a part for each of the names."""
 
     def __init__(self, project: Project, compiler: Compiler, platform: Platform | None, names: Sequence[str]) -> None:
