@@ -41,5 +41,5 @@ class Plugin(NamedTuple):
         return error
 
 
-BAKE = Plugin(("buildx", "bake"), "--list", "Docker with buildx 0.20")
+BAKE = Plugin(("buildx", "bake"), "--list", "Docker with buildx 0.23")
 COMPOSE = Plugin(("compose", "build"), "--print", "Docker with compose 2.35")
