@@ -71,7 +71,7 @@ def _described(path_of, digest):
     config = json.loads(path_of(manifest["config"]["digest"]).read_bytes())
     del config["rootfs"]
     # Only SOURCE_DATE_EPOCH gives an image a time that can be compared, and the histories set it to 1970.
-    config["created"] = config["created"] if config.get("created", "").startswith("1970") else ""
+    config["created"] = config["created"] if str(config.get("created")).startswith("1970") else ""
     config["history"] = [each.get("created_by") for each in config.get("history", ())]
     for number, each in enumerate(manifest["layers"] or ()):
         kind, _, compression = each["mediaType"].partition(".tar")

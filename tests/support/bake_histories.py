@@ -172,6 +172,9 @@ class History:
         )
         if "dockerfile-inline" in target:
             target["dockerfile-inline"] = self._dockerfile(name, chosen["dockerfile-inline"])
+        if "oci-mediatypes=false" in str(chosen["output"]):
+            # Docker's media types cannot hold an attestation.
+            target["attest"] = ["type=provenance,disabled=true"]
         if "name" in target:
             target |= {"matrix": {"kind": chosen["name"]}, "name": "NAME"}
         return json.loads(json.dumps(target).replace("NAME", name + "-${kind}" * ("name" in target)))
