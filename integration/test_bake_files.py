@@ -472,8 +472,8 @@ def test_a_file_that_cannot_be_read(repo, path, text, words):
 @pytest.mark.parametrize(
     ("path", "kept", "needed"),
     [
-        ("docker-bake.hcl", "compose", "buildx 0.20"),
-        ("compose.yaml", "compose", "buildx 0.20"),
+        ("docker-bake.hcl", "compose", "buildx 0.23"),
+        ("compose.yaml", "compose", "buildx 0.23"),
         ("compose.yaml", "buildx", "compose 2.35"),
     ],
 )

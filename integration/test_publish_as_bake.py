@@ -84,6 +84,7 @@ def test_jobs_run_on_the_published_images_before_any_tag_moves(client):
 def test_outputs_decide_what_is_pushed(client):
     targets = {
         "held": {"tags": ["@/held:1"], "output": ["type=image,push=false"]},
+        "checked": {"tags": ["@/checked:1"], "call": "check"},
         "named": {"output": ["type=image,name=@/named:1,push=true", "type=oci,tar=false,dest=out,name=own:1"]},
         "both": {"tags": ["@/both:1"], "output": ["type=image,name=@/outranked:1"]},
         "bare": {"output": ["type=image,name=@/bare,push=true,push-by-digest=true"], "labels": {"bare": ""}},

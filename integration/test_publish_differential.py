@@ -115,11 +115,16 @@ def as_compose_pushes(target):
 
 
 def outputs_for_bake(target, is_selected):
-    """`--push` would override `push=false`, and fail for want of a tag. What is only used is only pushed."""
+    """`--push` would override `push=false`, fail for want of a tag, and push an empty image for a check.
+
+    An image that is only used is only pushed.
+    """
 
     def is_kept(output):
         if not output.startswith(("type=image", "type=registry")):
             return is_selected
+        if target.get("call") == "check":
+            return False
         demands_a_push = is_selected and output == "type=registry"
         return "push=false" not in output and (target.get("tags") or "name=" in output or demands_a_push)
 

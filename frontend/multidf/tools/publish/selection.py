@@ -219,6 +219,7 @@ class Selection:
 def _check_outputs(spec: ImageSpec, is_selected: bool) -> None:
     """Refuses those that we would otherwise pass over in silence."""
     pushes, names = exports.pushing(spec.outputs), pushed_names(spec)
+    is_selected &= spec.settings.get("call", "build") == "build"
     by_digest = list(filter(exports.is_by_digest, pushes))
     problem = ""
     if names and by_digest and by_digest != pushes:
