@@ -109,15 +109,14 @@ def _run(words: list[str]) -> int:
         is_intermixed = parser.get_default("is_intermixed") and "--" not in own
         arguments = parser.parse_intermixed_args(own) if is_intermixed else parser.parse_args(own)
         arguments.passed = after[len(own) + 1 :]
-        with _collecting_rarely():
-            return command.run(arguments)
+        return command.run(arguments)
     except UsageError as error:
         parser.error(str(error))
 
 
 @contextmanager
 def _collecting_rarely() -> Iterator[None]:
-    """Parsed files live until the command ends, and collecting among them takes a third of the time."""
+    """Modules and parsed files live until the command ends, and collecting among them takes a third of the time."""
     previous = gc.get_threshold()
     gc.set_threshold(1_000_000)
     try:
@@ -128,7 +127,8 @@ def _collecting_rarely() -> Iterator[None]:
 
 def main(words: Sequence[str] | None = None) -> int:
     try:
-        return _run(list(sys.argv[1:] if words is None else words))
+        with _collecting_rarely():
+            return _run(list(sys.argv[1:] if words is None else words))
     except SystemExit as ending:
         if isinstance(ending.code, str):
             terminal.say(ending.code)
@@ -146,4 +146,7 @@ def main(words: Sequence[str] | None = None) -> int:
         terminal.say(f"error: {describe(error)}")
     finally:
         terminal.settle()
+        if words is None:
+            # The process ends here, and need not look through its objects for cycles first.
+            gc.freeze()
     return 1

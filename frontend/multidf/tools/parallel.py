@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-THREADS = 16
+THREADS = 32
 
 
 def parallel_map(work: Callable[[T], R], items: Iterable[T]) -> dict[T, R]:
