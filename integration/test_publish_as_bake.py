@@ -254,10 +254,11 @@ def test_every_command_chooses_files_and_targets_as_bake_does(client):
     more = {"meta.json": json.dumps({"target": {"pg-18-b": {"tags": ["@/meta:1"]}}})}
     override = {"docker-bake.override.hcl": 'group "default" { targets = ["pg-17-b", "pg-18-a"] }'}
     shop = Shop(client, TINY | more | override | {"docker-bake.hcl": MATRIX})
-    # Old releases of buildx take a variable only from the environment.
+    # Old releases of buildx know no glob of targets, and take a variable only from the environment.
     has_var = "--var" in client.run("docker", "buildx", "bake", "--help").stdout.split()
     for words in ([], ["-f", "docker-bake.hcl", "-f", "cwd://meta.json", "pg-18-*", *["--var=TAG=2"] * has_var]):
-        by_bake = json.loads(client.buildx("bake", "--print", *words, cwd=shop.folder).succeeded().stdout)["target"]
+        spelled = [each for word in words for each in (["pg-18-a", "pg-18-b"] if "*" in word else [word])]
+        by_bake = json.loads(client.buildx("bake", "--print", *spelled, cwd=shop.folder).succeeded().stdout)["target"]
         tags = {name: each["tags"] for name, each in by_bake.items()}
         assert len(tags) == 2
         planned = json.loads(shop.run("publish", "--dry-run", "--format=json", *words).succeeded().stdout)
@@ -278,12 +279,13 @@ def test_a_glob_chooses_between_two_targets_with_one_tag(client):
 def test_the_flags_of_bake(client):
     targets = {
         "app": {"tags": ["@/app:1", "@/app:2"], "context": "../outside", "dockerfile": "cwd://Dockerfile"},
-        "tool": {"tags": ["@/tool:1"]},
+        "tool": {"tags": ["@/tool:1"], "entitlements": ["network.host"]},
     }
     shop = Shop(client, {"outside/data": "1"})
     shop.folder /= "inside"
     shop.define(targets, list(targets)).write(TINY)
-    words = ["--builder=multi-df", "--allow=fs.read=..", f"--sbom={SCANNER}", "--provenance=mode=max"]
+    words = ["--builder=multi-df", f"--sbom={SCANNER}", "--provenance=mode=max"]
+    words += ["--allow=fs.read=..", "--allow", "network.host"]
     env = {"BUILDX_BUILDER": "no-such-builder"}
     shop.run("publish", words[0], env=env).failed("additional privileges")
     shop.publish(*words, "app", env=env)
