@@ -41,9 +41,10 @@ class AssembledArgs:
     def _declare(self) -> Iterator[str]:
         unit, stage = self._home.unit, self._home.aim.stage
         first = self._arguments(unit)[0]
-        main_file = stage.file if stage else unit.program.files[0]
         names: set[str] = set()
         for declaration in first.in_dependency_order():
+            # A bake file's program has no file, and so no declaration.
+            main_file = stage.file if stage else unit.program.files[0]
             owner = first.declaration(main_file.source, declaration.name)
             value, _, problem = first.evaluate(declaration)
             is_repeated = value is None and declaration.name in names
