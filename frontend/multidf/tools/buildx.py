@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from collections import deque
 from collections.abc import Mapping, Sequence
 
@@ -54,7 +53,7 @@ def bake(words: Sequence[str], environment: Mapping[str, str]) -> None:
     A failure has its last lines, unless bake had a terminal, which it needs for itself to draw on.
     """
     command, last = ["docker", "buildx", "bake", *words], deque[bytes](maxlen=_LAST_LINES)
-    progress = None if sys.stderr.isatty() else subprocess.PIPE
+    progress = None if os.isatty(_STANDARD_ERROR) else subprocess.PIPE
     try:
         process = subprocess.Popen(command, env=environment, stdout=_STANDARD_ERROR, stderr=progress)
     except OSError as error:
