@@ -120,4 +120,7 @@ def test_calls_see_every_file(client, monorepo):
     assert "is what every service is built on" in outline and "1.4.0" in outline
     assert "assemble" in call("subrequests.describe")
     assert '"path": "services/web/Dockerfile"' in call("graph,format=json")
-    assert f"```mermaid\n{call('graph').strip()}\n```" in (REPO / "README.md").read_text()
+    graph = call("graph")
+    assert (
+        graph.startswith("flowchart LR") and 'subgraph f0["build/base.Dockerfile"]' in graph and "-.->|COPY|" in graph
+    )

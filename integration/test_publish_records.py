@@ -289,7 +289,9 @@ def as_released(client, *, only=RELEASED_TAGS, repository=None):
     printed = json.loads(repository.run("bake", "E", "--stock", AMD64, *only).succeeded().stdout)
     for name in only:
         printed["target"][name]["tags"].append(f"{repository.prefix}{name}:{RELEASED_TAGS[name]}")
-    client.buildx("bake", "--file=-", "--push", cwd=repository.folder, stdin=json.dumps(printed)).succeeded()
+    # Several tests build these very steps, and the daemon's cache could give `app` the base of another.
+    words = ["bake", "--file=-", "--push", "--no-cache"]
+    client.buildx(*words, cwd=repository.folder, stdin=json.dumps(printed)).succeeded()
     return repository
 
 

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--only-platform needs --no-tag: `multi-df tag` joins the platforms")
     max_age = None if arguments.max_age is None else MaxAge(_seconds(arguments.max_age), arguments.max_age)
     reuse = list(flags.pairs(arguments.reuse_from, "--reuse-from", "TO=FROM").items())
-    with terminal.ending_on_sigterm(), sources.opened(arguments, bake) as project:
+    with terminal.ending_on_signals(), sources.opened(arguments, bake) as project:
         order = Order(
             Wish(project.request.names or None, arguments.rebuild, stamps, bake.counted, only),
             bake,

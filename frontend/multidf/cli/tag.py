@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     from multidf.tools.registry.destinations import Destinations
 
     plans = [planfile.read(path, sys.stdin.buffer.read() if path == "-" else None) for path in arguments.plans]
-    with terminal.ending_on_sigterm(), Registry(builder.find(arguments.builder), terminal.progress) as registry:
+    with terminal.ending_on_signals(), Registry(builder.find(arguments.builder), terminal.progress) as registry:
         registry.hosts.insecure.update(host for plan in plans for image in plan.values() for host in image.insecure)
         done = tag(Store(Destinations(registry)), plans, force=arguments.force)
     terminal.write(report.text(arguments.format, done))

@@ -55,17 +55,19 @@ def progress(text: str) -> None:
 
 
 @contextmanager
-def ending_on_sigterm() -> Iterator[None]:
-    """Makes the signal an exception, as Ctrl-C is, so that bake is stopped and our files are removed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+def ending_on_signals() -> Iterator[None]:
+    """Makes SIGINT and SIGTERM an exception, so that bake is stopped and our files are removed.
+
+    A shell starts a background job with SIGINT ignored. Bake heeds it all the same, and so do we.
+    """
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {each: signal.signal(each, lambda number, frame: sys.exit(128 + number)) for each in numbers}
     try:
         yield
     finally:
-        # None stands for a handler that Python did not install.
-        signal.signal(signal.SIGTERM, signal.SIG_DFL if previous is None else previous)
+        for each, handler in previous.items():
+            # None stands for a handler that Python did not install.
+            signal.signal(each, signal.SIG_DFL if handler is None else handler)
 
 
 def show_error(error: BuildError) -> None:
