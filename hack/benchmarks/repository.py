@@ -43,14 +43,13 @@ class _Repository:
         count: int,
         syntax: str = STOCK,
         file_size: int = 10_000,
-        host: str = registry.HOST,
         slow_step: str = "",
     ) -> None:
         self._bench = bench
         self.names = [f"image-{number}" for number in range(count)]
         self.bases = {name: self.names[_SHAPES[shape](number)] for number, name in enumerate(self.names) if number}
         unique = os.urandom(4).hex()
-        self.prefix = f"{host}/bench-{unique}"
+        self.prefix = f"{registry.HOST}/bench-{unique}"
         lines = (f"# image={name} -t {self.prefix}/{name} {name}\n" for name in self.names)
         files: dict[str, str | bytes] = {_ENTRY: f"# syntax={IMAGE}\n{''.join(lines)}"}
         directive = f"# syntax={syntax}\n" if syntax else ""
@@ -119,15 +118,21 @@ def bake(bench: Bench) -> Iterator[str]:
 class _Rivals:
     """Two repositories alike: one for `publish`, and one for `bake --push` with a registry cache in `mode=max`."""
 
-    def __init__(self, bench: Bench, count: int, host: str = registry.HOST, slow_step: str = "") -> None:
+    def __init__(self, bench: Bench, count: int, slow_step: str = "") -> None:
         size = 2 * MB if count < 100 else 10_000
-        self.ours, self.theirs = (_Repository(bench, "tree", count, "", size, host, slow_step) for _ in range(2))
+        self.ours, self.theirs = (_Repository(bench, "tree", count, "", size, slow_step) for _ in range(2))
         self.theirs.write_wired_file(self._caches)
 
     def _caches(self, name: str) -> dict[str, object]:
         # In the image's own repository, the two pushes of one layer would race.
         cache = f"type=registry,ref={self.theirs.prefix}/{name}-cache"
         return {"cache-from": [cache], "cache-to": [f"{cache},mode=max"]}
+
+    def move_to(self, host: str) -> None:
+        """Makes both reach what they have pushed under another name of the registry."""
+        for each in (self.ours, self.theirs):
+            for path in (*each.folder.rglob("*Dockerfile"), *each.folder.glob("*.json")):
+                path.write_text(path.read_text().replace(registry.HOST, host))
 
     def bake(self) -> Run:
         return self.theirs.cold("docker", "buildx", "bake", "--file=wired.json", "--push")
@@ -159,9 +164,8 @@ def fleet(bench: Bench) -> Iterator[str]:
     yield f"The first publish of 200 images: {bench.timed(first_publish, lambda: made[-1].bake())}"
     yield f"200 unchanged images: {bench.timed(partial(made[-1].ours.publish, builds=0), made[-1].bake)}"
     with slow_registry(bench.rig, seconds=0.05) as host:
-        distant = _Rivals(bench, 200, host)
-        distant.ours.publish(builds=200)
-        timing = bench.timed(partial(distant.ours.publish, builds=0), distant.bake)
+        made[-1].move_to(host)
+        timing = bench.timed(partial(made[-1].ours.publish, builds=0), made[-1].bake)
     yield f"  with 50 ms added to each request: {timing}"
 
 
