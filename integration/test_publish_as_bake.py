@@ -227,7 +227,7 @@ def test_inline_dockerfiles_are_linked(client):
 
 @pytest.mark.parametrize("policy", [[], [{"filename": "named.rego"}]], ids=["beside the file", "named"])
 def test_a_policy_holds_for_an_image_that_needs_our_frontend(client, policy):
-    if "--policy" not in client.run("docker", "buildx", "bake", "--help").stdout.split():
+    if not client.bake_has("--policy"):
         pytest.skip("this buildx has no policies")
     rules = 'package docker ; default allow := true ; allow := false if input.image.repo == "127.0.0.1:5000/library/alpine" ; '
     files = {"app/Dockerfile": "FROM ALPINE ; INCLUDE ../part.inc", "part.inc": "ENV A=1"}

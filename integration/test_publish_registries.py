@@ -10,7 +10,6 @@ import pytest
 from integration.support import guarded, images, registries
 from integration.support.clients import OURS, Client, unique, write
 from integration.support.registries import PASSWORD, USER, Gate, Repository
-from rig import tools
 from rig.rig import Rig
 
 PAIR = {
@@ -123,8 +122,9 @@ def test_a_missing_tag_that_answers_403(client, gate):
     assert publish(repository, "E") == BUILT and repository.stands_on("app", "base")
 
 
-@pytest.mark.skipif(tools.chosen_buildx() == tools.OLDEST_BUILDX, reason="this buildx has neither option")
 def test_a_bake_file_in_another_folder_with_relative_paths_and_jobs(client):
+    if not client.bake_has("--jobs"):
+        pytest.skip("this buildx has no --jobs")
     targets = {name: {"context": f"../{name}", "tags": [f"@/{name}"]} for name in ("base", "app")}
     bake = {"group": {"default": {"targets": list(targets)}}, "target": targets}
     repository = Repository(client, PAIR | {"ci/docker-bake.json": json.dumps(bake)})

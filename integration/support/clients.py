@@ -146,6 +146,9 @@ class Client:
         )
         return Outcome(process, Path(cwd or self.folder) / "out")
 
+    def bake_has(self, flag):
+        return flag in self.buildx("bake", "--help").succeeded().stdout.split()
+
     def ask(self, request, source=OURS, opts=None, **more):
         """A subrequest. buildctl prints result.txt, or result.json if there is none."""
         return self.buildctl(source, {**(opts or {}), "requestid": f"frontend.{request}"}, output=None, **more)
