@@ -14,6 +14,7 @@ import pytest
 from integration.support import pushed
 from integration.support.clients import Client
 from integration.support.registries import Repository
+from rig import tools
 from tests.support import bake_histories
 from tests.support.bake_histories import History
 
@@ -95,6 +96,9 @@ def bake(repository, history):
     targets["child"]["contexts"][f"{repository.prefix}base:1"] = "target:base"
     for name, target in targets.items():
         target["output"] = outputs_for_bake(target, is_selected=name in history.selected)
+        if target.get("call") == "build" and tools.chosen_buildx() == tools.OLDEST_BUILDX:
+            # This release of bake crashes when the default is spelled out.
+            del target["call"]
         if target.keys() & {"secret", "ssh"}:
             # The daemon's cache key has neither. A limit that does nothing makes the builder cold for the step.
             target["ulimits"] = [*target.get("ulimits", ()), f"msgqueue={int.from_bytes(os.urandom(2))}"]
